@@ -1,0 +1,27 @@
+PYTHON ?= python3
+
+.PHONY: demo test lint bench
+
+demo: .venv/demo/ready
+	.venv/demo/bin/python examples/tour.py
+
+test: .venv/test/ready
+	.venv/test/bin/python -m pytest -q
+
+lint: .venv/test/ready
+	.venv/test/bin/ruff check .
+	.venv/test/bin/ruff format --check .
+	.venv/test/bin/mypy
+
+# `make bench ONLY=thomson` runs the cases whose names contain that word.
+bench: .venv/bench/ready
+	.venv/bench/bin/python -m benchmarks $(ONLY)
+
+extras_demo = plot,sklearn
+extras_test = test
+extras_bench = bench
+
+.venv/%/ready: setup.cfg
+	$(PYTHON) -m venv .venv/$*
+	.venv/$*/bin/python -m pip install --quiet --editable ".[$(extras_$*)]"
+	touch $@

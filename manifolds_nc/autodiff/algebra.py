@@ -1,0 +1,223 @@
+"""Builds a graph from arithmetic, in a normal form that saves work and makes equal expressions meet.
+
+Constant factors, broadcasts and transpositions move outwards, where they merge or cancel. Only rounding changes.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from . import kernels
+from .graph import Graph, Shape, Value
+
+
+def is_number(x: Any) -> bool:
+    return isinstance(x, int | float | np.floating | np.integer)
+
+
+def shape_of(x: Any) -> Shape:
+    return x.shape if type(x) is Value else ()
+
+
+def made_by(x: Any, function: Any) -> bool:
+    return type(x) is Value and x.function is function
+
+
+def split_factor(x: Any) -> tuple[float, Any]:
+    # Moving an extreme factor could make an intermediate result overflow.
+    return x.args if made_by(x, kernels.scale) and 1e-6 < abs(x.args[0]) < 1e6 else (1.0, x)
+
+
+def joint_shape(*shapes: Shape) -> Shape:
+    distinct = set(shapes) - {()}
+    return np.broadcast_shapes(*distinct) if len(distinct) > 1 else max(shapes)
+
+
+class Algebra(Graph):
+    """Methods take values and numbers. Those that build arithmetic expect one real floating dtype throughout."""
+
+    def array(self, array: np.ndarray) -> Any:
+        """A constant. One whose entries are all equal is a broadcast number."""
+        if array.dtype.kind == "f" and array.size:
+            first = array.flat[0]
+            if first == array.flat[-1] == array.flat[array.size // 2] and (array == first).all():
+                return self.call(kernels.broadcast, (first, array.shape), array.shape, array.dtype)
+        return self.constant(array)
+
+    def broadcast(self, x: Value, shape: Shape) -> Value:
+        if x.shape == shape:
+            return x
+        factor, x = split_factor(x)
+        inner = x.args[0] if x.function is kernels.broadcast else x
+        inner = self.scale(factor, inner) if type(inner) is Value else inner
+        return self.call(kernels.broadcast, (inner, shape), shape, x.dtype)
+
+    def scale(self, factor: float, x: Value) -> Value:
+        if factor == 1:
+            return x
+        if x.function is kernels.broadcast and type(x.args[0]) is Value:
+            return self.broadcast(self.scale(factor, x.args[0]), x.shape)
+        inner, base = split_factor(x)
+        if inner != 1 and 1e-6 < abs(factor) < 1e6:
+            return self.scale(factor * inner, base)
+        return self.call(kernels.scale, (float(factor), x), x.shape, x.dtype)
+
+    def reshape(self, x: Value, shape: Shape) -> Value:
+        factor, x = split_factor(x)
+        x = x.args[0] if x.function is kernels.reshape else x
+        if x.shape != shape:
+            x = self.constant(x.constant.reshape(shape)) if x.constant is not None else (
+                self.call(kernels.reshape, (x, shape), shape, x.dtype)
+            )  # fmt: skip
+        return self.scale(factor, x)
+
+    def transpose(self, x: Value, axes: Sequence[int] | None = None) -> Value:
+        """By default the last two axes change places."""
+        axes = (*range(x.ndim - 2), x.ndim - 1, x.ndim - 2) if axes is None else tuple(axes)
+        shape = tuple(x.shape[axis] for axis in axes)
+        moved = [axis for axis in axes if x.shape[axis] > 1]
+        if moved == sorted(moved):
+            return self.reshape(x, shape)
+        factor, x = split_factor(x)
+        if x.function is kernels.transpose:
+            x = self.transpose(x.args[0], [x.args[1][axis] for axis in axes])
+        elif x.constant is None:
+            x = self.call(kernels.transpose, (x, axes), shape, x.dtype)
+        elif axes[:-2] != tuple(range(x.ndim - 2)) or not self._has(kernels.is_symmetric, x):
+            x = self.constant(x.constant.transpose(axes))
+        return self.scale(factor, x)
+
+    def _has(self, test: Any, x: Value) -> bool:
+        """A property of a constant, tested once."""
+        if (test, x.number) not in self.known:
+            self.known[test, x.number] = x.constant is not None and test(x.constant)
+        return self.known[test, x.number]
+
+    def elementwise(self, function: Any, args: Sequence[Any], dtype: Any) -> Value:
+        shape = joint_shape(*map(shape_of, args))
+        inner = [x.args[0] if made_by(x, kernels.broadcast) else x for x in args]
+        if any(type(x) is Value for x in inner):
+            args = inner
+        arrays = [x for x in args if shape_of(x)]
+        if arrays and all(x.function is kernels.transpose and x.args[1] == arrays[0].args[1] for x in arrays):
+            upright = self.elementwise(function, [x.args[0] if shape_of(x) else x for x in args], dtype)
+            return self.broadcast(self.transpose(upright, arrays[0].args[1]), shape)
+        result = None
+        if function in _ARITHMETIC and all(x.dtype == dtype for x in args if type(x) is Value) and dtype.kind == "f":
+            result = _ARITHMETIC[function](self, *args)
+        return self.broadcast(result or self._plain(function, args, dtype), shape)
+
+    def _plain(self, function: Any, args: Sequence[Any], dtype: Any) -> Value:
+        if function in (np.add, np.multiply) and all(type(x) is Value for x in args):
+            args = sorted(args, key=lambda x: x.number)
+        return self.call(function, args, joint_shape(*map(shape_of, args)), dtype)
+
+    def multiply(self, a: Value, b: Value) -> Value:
+        return self.elementwise(np.multiply, (a, b), a.dtype)
+
+    def _multiply(self, a: Any, b: Any) -> Value | None:
+        if is_number(a) or is_number(b):
+            return self.scale(a, b) if is_number(a) else self.scale(b, a)
+        (p, a), (q, b) = split_factor(a), split_factor(b)
+        if p != 1 or q != 1:
+            return self.scale(p * q, self.multiply(a, b))
+        for x, y in (a, b), (b, a):
+            if made_by(y, np.reciprocal):
+                return self.elementwise(np.divide, (x, y.args[0]), x.dtype)
+        return self.elementwise(np.square, (a,), a.dtype) if a is b else None
+
+    def _divide(self, a: Any, b: Any) -> Value | None:
+        if is_number(b):
+            return self.scale(1 / float(b), a) if 1e-6 < abs(b) < 1e6 else None
+        (p, a), (q, b) = split_factor(a), split_factor(b)
+        if p != 1 or q != 1:
+            return self.scale(p / q, self.elementwise(np.divide, (a, b), b.dtype))
+        return None
+
+    def _add(self, a: Any, b: Any, sign: float = 1.0) -> Value | None:
+        if is_number(a) or is_number(b):
+            return a if b == 0 else self.scale(sign, b) if a == 0 else None
+        (p, x), (q, y) = split_factor(a), split_factor(b)
+        if x is y and p + sign * q:
+            return self.scale(p + sign * q, x)
+        if abs(p) == abs(q) and (p != 1 or q != 1):
+            return self.scale(p, self.elementwise(np.add if p == sign * q else np.subtract, (x, y), x.dtype))
+        return None
+
+    def _power(self, x: Any, p: Any) -> Value | None:
+        """Small whole and half powers by multiplications and a root, which are many times quicker than `pow`."""
+        if not is_number(p) or not 0 < abs(p) <= 8 or 2 * p != int(2 * p):
+            return None
+        if p < 0:
+            return self.elementwise(np.reciprocal, (self.elementwise(np.power, (x, -p), x.dtype),), x.dtype)
+        if p <= 1:
+            return x if p == 1 else self.elementwise(np.sqrt, (x,), x.dtype)
+        first = p // 2 if p == int(p) else int(p)
+        return self.multiply(*(self.elementwise(np.power, (x, part), x.dtype) for part in (first, p - first)))
+
+    def sum(self, x: Value, axes: Sequence[int], shape: Shape) -> Value:
+        factor, x = split_factor(x)
+        axes = tuple(sorted(axis for axis in axes if x.shape[axis] != 1))
+        kept = tuple(length for axis, length in enumerate(x.shape) if axis not in axes)
+        if not axes:
+            total = x
+        elif math.prod(kept) == 1 and x.function in (kernels.transpose, kernels.reshape):
+            total = self.sum(x.args[0], range(x.args[0].ndim), ())
+        elif (pair := self._factors(x)) and (math.prod(kept) == 1 or x.size > 256):
+            total = self.call(kernels.sum_of_products(x.shape, axes), pair, kept, x.dtype)
+        else:
+            total = self.call(kernels.summation(x.shape, axes, x.dtype), (x,), kept, x.dtype)
+        return self.scale(factor, self.reshape(total, shape))
+
+    def _factors(self, x: Value) -> tuple[Value, ...] | None:
+        """The two operands of a product that is better summed without being stored."""
+        pair = x.args * 2 if x.function is np.square else x.args if x.function is np.multiply else ()
+        # A long float32 sum needs NumPy's pairwise order.
+        fits = pair and x.dtype == np.float64 and all(shape_of(y) == x.shape and y.dtype == x.dtype for y in pair)
+        return pair if fits and x.shape else None
+
+    def matmul(self, a: Value, b: Value) -> Value:
+        (p, a), (q, b) = split_factor(a), split_factor(b)
+        return self.scale(p * q, self._matmul(a, b))
+
+    def _matmul(self, a: Value, b: Value) -> Value:
+        shape = joint_shape(a.shape[:-2], b.shape[:-2]) + a.shape[-2:-1] + b.shape[-1:] * (b.ndim > 1)
+        if a.ndim == 1 == b.ndim:
+            return self.sum(self.multiply(a, b), (0,), ())
+        if a.ndim == 2 and a.shape[0] == 1 and b.ndim <= 2:
+            return self.reshape(self.matmul(self.reshape(a, a.shape[1:]), b), shape)
+        if b.ndim == 2 and b.shape[1] == 1 and a.ndim <= 2:
+            return self.reshape(self.matmul(a, self.reshape(b, b.shape[:1])), shape)
+        if a.ndim == 1:
+            return self.matmul(self.transpose(b), a)
+        if a.ndim == 2 and self._has(kernels.is_identity, a):
+            return b
+        if b.ndim == 2 and self._has(kernels.is_identity, b):
+            return a
+        if b.ndim > 1 and a.shape[-1] == 1:
+            return self.multiply(a, b)
+        if _is_flipped(a) and b.ndim > 1 and (_is_flipped(b) or b.constant is not None):
+            return self.transpose(self.matmul(self.transpose(b), a.args[0]))
+        if b.function is np.matmul and b.ndim > 1 and b.args[1].ndim > 1 and b.shape[-2] > b.args[0].shape[-1]:
+            # A (X C) is (A X) C, which is nearly free where X is thin and A X is known.
+            known = self.find(np.matmul, a, b.args[0])
+            if known:
+                return self.matmul(known, b.args[1])
+        return self.call(np.matmul, (a, b), shape, a.dtype)
+
+
+def _is_flipped(x: Value) -> bool:
+    return x.function is kernels.transpose and x.args[1][:-2] == tuple(range(x.ndim - 2))
+
+
+_ARITHMETIC: dict[Any, Any] = {
+    np.add: Algebra._add,
+    np.subtract: lambda algebra, a, b: algebra._add(a, b, -1.0),
+    np.multiply: Algebra._multiply,
+    np.divide: Algebra._divide,
+    np.negative: lambda algebra, x: algebra.scale(-1.0, x),
+    np.conjugate: lambda algebra, x: x,
+    np.power: Algebra._power,
+}

@@ -1,0 +1,47 @@
+"""Operations that autograd lacks and that recordings rely on."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from autograd.extend import JVPNode, VJPNode, defvjp, defvjp_argnum, primitive, register_notrace
+
+from ..backend import Array
+
+
+def piecewise_constant(function: Callable[..., Any]) -> Callable[..., Any]:
+    """An operation that is recorded and replayed, but through which no derivative flows."""
+    wrapped = primitive(function)
+    register_notrace(VJPNode, wrapped)
+    register_notrace(JVPNode, wrapped)
+    return wrapped
+
+
+@primitive
+def sparse_product(matrix: Any, x: Array) -> Array:
+    """A constant sparse matrix or linear operator, times a vector or a matrix."""
+    return matrix @ x
+
+
+defvjp(sparse_product, lambda _, matrix, x: lambda g: sparse_product(matrix.T, g), argnums=[1])
+
+
+@primitive
+def scatter(shape: tuple[int, ...], dtype: Any, *indices_and_values: Any) -> Array:
+    """The adjoint of indexing: zeros, with each value added at its index. One call serves all reads of an array."""
+    total = np.zeros(shape, dtype)
+    for index, value in zip(indices_and_values[::2], indices_and_values[1::2]):
+        if is_basic(index):
+            total[index] += value
+        else:
+            np.add.at(total, index, value)
+    return total
+
+
+defvjp_argnum(scatter, lambda argnum, _, args, kwargs: lambda g: g[args[argnum - 1]])
+
+
+def is_basic(index: Any) -> bool:
+    """Whether an index holds no array, so that it reads each entry at most once."""
+    parts = index if type(index) is tuple else (index,)
+    return all(part is None or part is ... or isinstance(part, int | slice | np.integer) for part in parts)

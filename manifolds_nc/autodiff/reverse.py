@@ -1,0 +1,122 @@
+"""The reverse pass over a tape. It runs autograd's rules on recording boxes, so it extends the same tape."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import autograd.numpy as anp
+import numpy as np
+from autograd.core import primitive_vjps
+from autograd.numpy.numpy_vjps import unbroadcast
+
+from .boxes import DiscreteBox, RecordingBox
+from .primitives import scatter
+from .tape import Operation, Tape, getitem, item, where
+
+
+def pull_back(
+    tape: Tape,
+    outputs: Sequence[Any],
+    seeds: Sequence[Any],
+    inputs: Sequence[Any],
+    watch: Callable[[Operation, Any], None] | None = None,
+) -> list[Any]:
+    """The sum of seeds times the outputs' derivatives, for each input. `watch` sees what each rule gives."""
+    sums: dict[Operation, Any] = {}
+    reads: dict[Operation, list[Any]] = {}  # index, adjoint, index, adjoint, ...
+
+    def add(operation: Operation, term: Any) -> None:
+        sums[operation] = sums[operation] + term if operation in sums else term
+
+    def adjoint(operation: Operation) -> Any:
+        if operation in reads:
+            add(operation, scatter(np.shape(operation.value), np.result_type(operation.value), *reads.pop(operation)))
+        return sums.pop(operation, None)
+
+    def boxed(x: Any) -> Any:
+        if type(x) is not Operation:
+            return x
+        if isinstance(x.value, tuple | list):
+            return x.box(tape.level)
+        return (RecordingBox if x.active else DiscreteBox)(x.value, tape.level, x)
+
+    for output, seed in zip(outputs, seeds):
+        if isinstance(output, RecordingBox) and output._node.active:
+            add(output._node, seed)
+    for operation in tape.operations[::-1]:
+        function, args = operation.function, operation.args
+        if function is None or (g := adjoint(operation)) is None:
+            continue
+        if function is item:
+            parts = sums.setdefault(args[0], [np.zeros_like(part) for part in args[0].value])
+            parts[args[1]] = g if _is_zero(parts[args[1]]) else parts[args[1]] + g
+            continue
+        if function is getitem:
+            reads.setdefault(args[0], []).extend([boxed(args[1]), g])
+            continue
+        call = (operation.active, boxed(operation), tuple(map(boxed, args)), operation.kwargs)
+        rule = (function in _RULES and _RULES[function](*call)) or primitive_vjps[function](*call)
+        try:
+            terms = list(rule(g))
+        except np.linalg.LinAlgError:
+            if watch:
+                watch(operation, np.float64("nan"))
+            raise
+        for position, term in zip(operation.active, terms):
+            if not _is_zero(term):
+                add(args[position], _fit(term, args[position].value))
+                if watch:
+                    watch(operation, term)
+    totals = [adjoint(box._node) for box in inputs]
+    return [np.zeros_like(box.raw) if total is None else total for box, total in zip(inputs, totals)]
+
+
+def _is_zero(term: Any) -> bool:
+    return not isinstance(term, RecordingBox) and not np.any(term)
+
+
+def _fit(term: Any, value: Any) -> Any:
+    """`term` with the shape and precision of `value`. Some rules leave it broadcast, or widen float32."""
+    raw = term.raw if isinstance(term, RecordingBox) else term
+    if np.shape(raw) != np.shape(value):
+        term = unbroadcast(term, anp.metadata(value))
+    if getattr(value, "dtype", None) == np.float32 and np.result_type(raw) == np.float64:
+        term = term.astype(np.float32)
+    return term
+
+
+# These stand in for rules of autograd's that look at values or leave float32. Each gives the same numbers, or returns
+# None where it does not apply.
+
+
+def _eigh(positions: Any, result: Any, args: Any, kwargs: Any) -> Any:
+    (values, vectors), lower = result, (args[1] if len(args) > 1 else kwargs.get("UPLO", "L")) == "L"
+    identity = np.eye(vectors.shape[-1], dtype=vectors.dtype)
+
+    def rule(g: Any) -> Any:
+        inner = identity * g[0][..., None, :]
+        if not _is_zero(g[1]):
+            coupling = anp.swapaxes(vectors, -1, -2) @ g[1] * (1 - identity)
+            gaps = values[..., None, :] - values[..., :, None]
+            inner = inner + coupling / where((gaps == 0) & (coupling == 0), 1, gaps)
+        full = vectors @ inner @ anp.swapaxes(vectors, -1, -2)
+        # eigh reads one triangle alone.
+        read = np.tri(len(identity), dtype=identity.dtype) - identity / 2
+        return [(full + anp.swapaxes(full, -1, -2)) * (read if lower else read.T)]
+
+    return None if anp.iscomplexobj(vectors) else rule
+
+
+def _sort(positions: Any, result: Any, args: Any, kwargs: Any) -> Any:
+    return (lambda g: [scatter(result.shape, result.dtype, anp.argsort(args[0]), g)]) if result.ndim == 1 else None
+
+
+def _power(positions: Any, result: Any, args: Any, kwargs: Any) -> Any:
+    x, p = args
+    return (lambda g: [g * p * x ** (p - 1)]) if type(p) in (int, float) and p else None
+
+
+def _where(positions: Any, result: Any, args: Any, kwargs: Any) -> Any:
+    return lambda g: [(0.0, where(args[0], g, 0), where(args[0], 0, g))[i] for i in positions]
+
+
+_RULES = {anp.linalg.eigh: _eigh, anp.sort: _sort, anp.power: _power, where: _where}

@@ -1,0 +1,221 @@
+"""The closed list of array operations that the library may use, beside arrays' own operators and methods.
+
+NumPy hands the functions imported here to whichever library owns their arguments (NEP 13 and 18), so they cost
+nothing extra. Each exists in CuPy with the same meaning. The functions defined here cover what differs: new arrays
+are made `like` another, and a failed factorisation gives NaN and does not raise.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy import (
+    arcsinh,
+    arctan2,
+    argsort,
+    broadcast_arrays,
+    broadcast_to,
+    concatenate,
+    cos,
+    cosh,
+    cumsum,
+    einsum,
+    exp,
+    expm1,
+    isfinite,
+    log,
+    maximum,
+    minimum,
+    sin,
+    sinc,
+    sinh,
+    sort,
+    sqrt,
+    stack,
+    where,
+    zeros_like,
+)
+from numpy.linalg import det, qr
+from scipy.linalg import blas, lapack
+
+__all__ = [
+    "arcsinh", "arctan2", "argsort", "broadcast_arrays", "broadcast_to", "concatenate", "cos", "cosh", "cumsum", "det",
+    "einsum", "exp", "expm1", "isfinite", "log", "maximum", "minimum", "qr", "sin", "sinc", "sinh", "sort", "sqrt",
+    "stack", "where", "zeros_like",
+]  # fmt: skip
+
+Array: TypeAlias = Any
+
+# Up to this order SciPy's bare LAPACK calls are several times quicker than numpy.linalg. Above it they would wake
+# SciPy's own BLAS threads, which then fight NumPy's.
+_SMALL = 32
+
+
+@cache
+def epsilon(dtype: Any) -> float:
+    return float(np.finfo(dtype).eps)
+
+
+@cache
+def huge(dtype: Any) -> float:
+    """The size from which squares are about to overflow."""
+    return math.sqrt(float(np.finfo(dtype).max)) / 16
+
+
+def floating(x: Any) -> Array:
+    """`x` as an array of float32 or float64; lists and integers become float64."""
+    x = np.asarray(x)
+    if x.dtype.kind == "c":
+        raise TypeError("found complex numbers, expected real ones")
+    return x if x.dtype.char in "fd" else x.astype(np.float32 if x.dtype.char == "e" else np.float64)
+
+
+def asarray(x: Any, like: Array) -> Array:
+    """Host values with the dtype, and on the device, of `like`."""
+    return np.asarray(x, dtype=like.dtype, like=like)
+
+
+def to_host(x: Array) -> np.ndarray:
+    return np.asarray(x)
+
+
+def zeros(shape: int | tuple[int, ...], like: Array) -> Array:
+    return np.zeros(shape, dtype=like.dtype, like=like)
+
+
+def eye(n: int, like: Array) -> Array:
+    return np.eye(n, dtype=like.dtype, like=like)
+
+
+def normal(rng: np.random.Generator, shape: int | tuple[int, ...], like: Array) -> Array:
+    return asarray(rng.standard_normal(shape), like)
+
+
+def transpose(a: Array) -> Array:
+    return a.swapaxes(-1, -2)
+
+
+def symmetric(a: Array) -> Array:
+    return 0.5 * (a + a.swapaxes(-1, -2))
+
+
+def skew(a: Array) -> Array:
+    return 0.5 * (a - a.swapaxes(-1, -2))
+
+
+def diagonal(a: Array) -> Array:
+    return a.diagonal(0, -2, -1)
+
+
+def inner(a: Array, b: Array, axes: int = 1) -> Array:
+    """Sums of products over this many last axes."""
+    if a.ndim == axes == b.ndim:
+        return a.dot(b) if axes == 1 else np.vdot(a, b)
+    letters = "abcdefghijklmnop"[:axes]
+    return einsum(f"...{letters},...{letters}->...", a, b)
+
+
+def spread(x: Array, axes: int = 1) -> Array:
+    """One number a point, shaped to multiply points that have this many axes."""
+    return x.reshape(x.shape + (1,) * axes) if x.ndim else x
+
+
+def dot(a: Array, b: Array, axes: int = 1) -> Array:
+    """`inner`, shaped to multiply `a` and `b`."""
+    return a.dot(b) if a.ndim == 1 == b.ndim else spread(inner(a, b, axes), axes)
+
+
+def ratio(a: Array, b: Array, otherwise: float = 0) -> Array:
+    """`a / b`, or `otherwise` where `b` is zero."""
+    zero = b == 0
+    return where(zero, otherwise, a / where(zero, 1, b))
+
+
+def length(v: Array) -> float:
+    """The Euclidean norm of all entries, also where their squares overflow or underflow."""
+    v = v.ravel()
+    norm = math.sqrt(v.dot(v))
+    if 1e-15 < norm < 1e15 or v.size == 0:
+        return norm
+    largest = float(abs(v).max())
+    if not 0 < largest < math.inf:
+        return largest
+    v = v / largest
+    return largest * math.sqrt(v.dot(v))
+
+
+def symmetric_product(a: Array, v: Array) -> Array:
+    """`a @ v` for a symmetric matrix and a vector. Reading one triangle halves the time."""
+    if type(a) is not np.ndarray or not (a.flags.c_contiguous or a.flags.f_contiguous):
+        return a @ v
+    return (blas.dsymv if a.dtype.char == "d" else blas.ssymv)(1.0, a.T if a.flags.c_contiguous else a, v)
+
+
+def _each(function: Callable[[Array], Array], a: Array) -> Array:
+    """`function` of square matrices, with NaN for each one on which it fails."""
+    try:
+        return function(a)
+    except np.linalg.LinAlgError:
+        return np.full_like(a, np.nan) if a.ndim == 2 else stack([_each(function, matrix) for matrix in a])
+
+
+def _is_small(a: Array) -> bool:
+    return type(a) is np.ndarray and a.ndim == 2 and len(a) <= _SMALL and a.dtype.char == "d"
+
+
+def cholesky(a: Array) -> Array:
+    if _is_small(a):
+        factor, failed = lapack.dpotrf(a, 1)
+        return np.full_like(a, np.nan) if failed else factor
+    return _each(np.linalg.cholesky, a)
+
+
+def inv(a: Array) -> Array:
+    return _each(np.linalg.inv, a)
+
+
+def inv_lower(a: Array) -> Array:
+    """The inverse of lower triangular matrices."""
+    if _is_small(a):
+        inverse, failed = lapack.dtrtri(a, 1)
+        return np.full_like(a, np.nan) if failed else inverse
+    return inv(a)
+
+
+def _finite_part(a: Array) -> tuple[Array, Array]:
+    """`a` with zeros for its matrices that are not finite, and a factor a matrix: NaN for those, else one."""
+    finite = isfinite(a).all(axis=(-2, -1))[..., None]
+    return where(finite[..., None], a, 0), where(finite, 1, np.nan).astype(a.real.dtype)
+
+
+def eigh(a: Array) -> tuple[Array, Array]:
+    """Rising eigenvalues, and eigenvectors in columns."""
+    if _is_small(a):
+        values, vectors, failed = lapack.dsyev(a, 1, 1)
+        return (values * np.nan if failed else values), vectors
+    try:
+        values, vectors = np.linalg.eigh(a)
+    except np.linalg.LinAlgError:
+        a, factor = _finite_part(a)
+        values, vectors = np.linalg.eigh(a)
+        values = values * factor
+    return values, vectors
+
+
+def eigvalsh(a: Array) -> Array:
+    a, factor = _finite_part(a)
+    return np.linalg.eigvalsh(a) * factor
+
+
+def svd(a: Array) -> tuple[Array, Array, Array]:
+    """The thin decomposition `u, s, vt`."""
+    a, factor = _finite_part(a)
+    u, s, vt = np.linalg.svd(a, full_matrices=False)
+    return u * factor[..., None], s * factor, vt
+
+
+def singular_values(a: Array) -> Array:
+    a, factor = _finite_part(a)
+    return np.linalg.svd(a, compute_uv=False) * factor

@@ -1,0 +1,196 @@
+"""One run of a solver from one start."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from ..backend import trees
+from ..manifolds.base import Point
+from ..problem import Evaluation
+from . import diagnosis
+from .progress import Progress
+from .result import Result
+from .solver import Solver, Status, Stop
+from .stopping import Test
+
+MAX_ITERATIONS = 10_000
+
+
+@dataclass(frozen=True)
+class State:
+    """What a callback sees after each step. It may keep it."""
+
+    iteration: int
+    point: Point
+    cost: float
+    gradient_norm: float
+
+
+@dataclass(frozen=True)
+class Options:
+    tol: float | None
+    relative_gap: float | None
+    max_iterations: int | None
+    deadline: float  # on the clock of perf_counter
+    callback: Callable[[State], Any] | None
+    keep_every: int | None
+    progress: bool | None
+
+
+def run(solver: Solver, at: Evaluation, options: Options, began: float) -> Result:
+    return _Run(solver, at, options, began).result()
+
+
+class _Run:
+    def __init__(self, solver: Solver, at: Evaluation, options: Options, began: float) -> None:
+        self.solver, self.at, self.options, self.began = solver, at, options, began
+        self.objective = at.objective
+        self.sign = -1.0 if at.objective.problem.maximize else 1.0
+        self.test = Test(options.tol, options.relative_gap)
+        self.progress = Progress(options.progress, options.max_iterations)
+        self.rows: list[tuple[float, float, float]] = []
+        self.points: list[Point] = []
+        self.state: Any = None
+        self.stuck = False  # under tol=0, which counts out its steps regardless
+        self.refreshed = -1
+
+    def result(self) -> Result:
+        try:
+            self._accept(self.at)
+            self._iterate()
+        except Stop as ending:
+            status, message = ending.status, ending.message or "The solver ended the run."
+        except KeyboardInterrupt:
+            status, message = Status.STOPPED, "Interrupted. Pass start=result.point to carry on."
+        finally:
+            self.progress.close(len(self.rows) - 1, *self.rows[-1])
+        at, problem = self.at, self.objective.problem
+        point, extras = problem.finish(at.point, at.euclidean_gradient)
+        history: dict[str, Any] = dict(zip(("cost", "gradient_norm", "seconds"), np.array(self.rows).T))
+        if self.options.keep_every:
+            history["point"] = trees.stack(self.points) if self.objective.is_array else self.points
+        return Result(
+            problem, self.solver, point, self.sign * at.cost, at.gradient_norm, status, message, len(self.rows) - 1,
+            self.objective.evaluations, perf_counter() - self.began, history, extras,
+        )  # fmt: skip
+
+    def _iterate(self) -> None:
+        objective, options, solver, test = self.objective, self.options, self.solver, self.test
+        if not self.at.finite:
+            raise diagnosis.non_finite(self.at)
+        self.state = solver.init(objective, self.at)
+        limit = MAX_ITERATIONS if options.max_iterations is None else options.max_iterations
+        patient = options.tol == 0 or not solver.descends
+        while True:
+            at, done = self.at, len(self.rows) - 1
+            objective.iteration = done + 1
+            if reason := test.passed(at):
+                outcome = self._conclude(reason)
+            elif done >= limit or perf_counter() > options.deadline:
+                raise self._out_of_budget(done >= limit)
+            elif self.stuck:
+                outcome = at, self.state
+            else:
+                try:
+                    if not patient and test.idle > 100 + done // 4:
+                        raise Stop(Status.STALLED)
+                    outcome = solver.step(objective, at, self.state)
+                except Stop as stop:
+                    if stop.status is not Status.STALLED:
+                        raise
+                    outcome = self._stall(stop)
+            if outcome is None:
+                continue
+            if done >= limit:
+                raise self._out_of_budget(True)
+            new, self.state = outcome
+            if not new.finite:
+                improving = new.cost == -math.inf or len(self.rows) > 1 and self._improved()
+                raise (
+                    improving and diagnosis.unbounded(new if new.cost == -math.inf else at) or diagnosis.non_finite(new)
+                )
+            self._accept(new)
+            if options.callback:
+                self._call_back(options.callback)
+
+    def _accept(self, at: Evaluation) -> None:
+        row = (self.sign * at.cost, at.gradient_norm, perf_counter() - self.began)
+        if self.options.keep_every and len(self.rows) % self.options.keep_every == 0:
+            self.points.append(trees.copy(at.point))
+        self.at = at
+        self.rows.append(row)
+        if row[2] >= self.progress.due:
+            self.progress.update(len(self.rows) - 1, *row)
+
+    def _call_back(self, callback: Callable[[State], Any]) -> None:
+        state = State(len(self.rows) - 1, trees.copy(self.at.point), *self.rows[-1][:2])
+        if callback(state):
+            raise Stop(Status.STOPPED, "The callback stopped the run.")
+        self._refresh()
+
+    def _refresh(self) -> bool:
+        """Evaluates the point again if the user's cost is no longer what it was."""
+        at, done = self.at, len(self.rows) - 1
+        if self.refreshed == done:
+            return False
+        self.refreshed = done
+        if self.objective.derivatives.still_holds(trees.leaves(at.point), at.results):
+            return False
+        new = Evaluation(self.objective, at.frame)
+        if not new.finite:
+            raise diagnosis.non_finite(new)
+        self.at, self.stuck = new, False
+        self.rows[-1] = (self.sign * new.cost, new.gradient_norm, self.rows[-1][2])
+        self.test.restart()
+        return True
+
+    def _improved(self) -> bool:
+        return self.sign * self.rows[-1][0] < self.sign * self.rows[0][0]
+
+    def _conclude(self, reason: str) -> tuple[Evaluation, Any] | None:
+        """Ends a run that has passed the test, unless the cost has changed or the solver knows better."""
+        if self._refresh():
+            return None
+        at = self.at
+        # A gradient can underflow, or merely fall below `tol`, on the way to infinity.
+        fault = (not at.gradient_norm or self.options.tol) and self._improved() and diagnosis.unbounded(at)
+        if fault := fault or diagnosis.wrong_gradient(at):
+            raise fault
+        outcome = self.solver.revise(self.objective, at, self.state)
+        if outcome is None:
+            raise Stop(Status.CONVERGED, reason)
+        self.test.restart()
+        return outcome
+
+    def _stall(self, stop: Stop) -> tuple[Evaluation, Any] | None:
+        if self._refresh():
+            return None
+        at, options = self.at, self.options
+        if fault := self._improved() and diagnosis.unbounded(at) or diagnosis.wrong_gradient(at):
+            raise fault
+        if options.tol == 0:
+            self.stuck = True
+            return at, self.state
+        if reason := self.test.passed_at_stall(at):
+            return self._conclude(reason)
+        goal = None if options.tol is None else f"tol={options.tol:g}"
+        if self.test.certificate:
+            goal = f"relative_gap={options.relative_gap:g} ({self.test.certificate.relative_gap:.2g} is proven)"
+        raise stop if stop.message else diagnosis.stalled(at, goal)
+
+    def _out_of_budget(self, of_iterations: bool) -> Stop:
+        self._refresh()
+        if of_iterations and self.options.tol == 0:
+            return Stop(Status.COMPLETED, f"All {len(self.rows) - 1} iterations ran, as tol=0 asks.")
+        status, name = (Status.MAX_ITERATIONS, "max_iterations") if of_iterations else (Status.MAX_TIME, "max_time")
+        fault = self._improved() and diagnosis.unbounded(self.at)
+        hint = diagnosis.wrong_gradient(self.at)
+        return fault or Stop(
+            status,
+            f"Reached {name} at a gradient norm of {self.at.gradient_norm:.2g}. "
+            + (hint.message if hint else f"Raise {name}, pass start=result.point, or try TrustRegions()."),
+        )

@@ -1,0 +1,46 @@
+from enum import Enum, auto
+from typing import Any
+
+from ..problem import Evaluation, Objective
+
+
+class Status(Enum):
+    """Why a run ended. Only the first is convergence."""
+
+    CONVERGED = auto()
+    COMPLETED = auto()  # a fixed budget ran out as planned
+    MAX_ITERATIONS = auto()
+    MAX_TIME = auto()
+    STALLED = auto()
+    NON_FINITE = auto()
+    UNBOUNDED = auto()
+    INFEASIBLE = auto()
+    STOPPED = auto()  # by the callback or by Ctrl-C
+
+
+class Stop(Exception):
+    """Raised by a solver's step to end the run. The loop first checks whether a stall is in fact convergence."""
+
+    def __init__(self, status: Status, message: str = "") -> None:
+        super().__init__(message)
+        self.status, self.message = status, message
+
+
+class Solver:
+    """An iteration with no loop, clock or stopping rule of its own. A subclass is usually a frozen dataclass."""
+
+    @property
+    def descends(self) -> bool:
+        """Whether each step lowers the cost, so that a long run with no progress has stalled."""
+        return False
+
+    def init(self, objective: Objective, at: Evaluation) -> Any:
+        """The state that the first step receives."""
+        return None
+
+    def step(self, objective: Objective, at: Evaluation, state: Any) -> tuple[Evaluation, Any]:
+        raise NotImplementedError(f"{type(self).__name__} does not define step.")
+
+    def revise(self, objective: Objective, at: Evaluation, state: Any) -> tuple[Evaluation, Any] | None:
+        """Called in place of a step once the run has converged. To carry on, return what `step` would."""
+        return None

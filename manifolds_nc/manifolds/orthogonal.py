@@ -1,0 +1,72 @@
+"""Linear algebra that the manifolds of orthonormal columns share."""
+
+import math
+
+import numpy as np
+import scipy.linalg
+
+from ..backend import Array, xp
+
+T = xp.transpose
+
+
+def orthonormalize(Y: Array) -> Array:
+    """The Q of Y = Q R, where R has a positive diagonal. Y is a point plus a tangent vector."""
+    gram = T(Y) @ Y
+    # Cholesky-QR is several times quicker than Householder's, but its error grows with the square of the step.
+    if gram.max() < 30:
+        return Y @ T(xp.inv_lower(xp.cholesky(gram)))
+    return householder(Y)
+
+
+def householder(Y: Array) -> Array:
+    Q, R = xp.qr(Y)
+    return xp.where(xp.diagonal(R)[..., None, :] < 0, -Q, Q)
+
+
+def polar(Y: Array) -> Array:
+    U, _, Vt = xp.svd(Y)
+    return U @ Vt
+
+
+def tidy(Y: Array) -> Array:
+    """Removes rounding errors from orthonormal columns, by one Newton-Schulz step."""
+    return 1.5 * Y - 0.5 * Y @ (T(Y) @ Y)
+
+
+def angles(V: Array) -> tuple[Array, Array]:
+    """V's singular values in a row, and its right singular vectors. Even functions of the values are accurate."""
+    squares, U = xp.eigh(T(V) @ V)
+    return xp.sqrt(xp.maximum(squares, 0))[..., None, :], U
+
+
+def exp_skew(A: Array) -> Array:
+    theta, U = angles(A)
+    return (U * xp.cos(theta) + A @ U * xp.sinc(theta / math.pi)) @ T(U)
+
+
+def log_rotation(R: Array) -> Array:
+    """A skew matrix of least norm whose exponential is R."""
+    cosines, U = xp.eigh(xp.symmetric(R))
+    turned = xp.skew(R) @ U
+    sines = xp.sqrt((turned * turned).sum(axis=-2))
+    A = xp.skew((turned * xp.ratio(xp.arctan2(sines, cosines), sines)[..., None, :]) @ T(U))
+    # Near a half turn the skew part is too small to show the plane.
+    for index in map(tuple, np.argwhere(xp.to_host(cosines[..., 0] < -0.999))):
+        A[index] = xp.asarray(_log_by_schur(xp.to_host(R[index])), A)
+    return A
+
+
+def _log_by_schur(R: np.ndarray) -> np.ndarray:
+    blocks, Q = scipy.linalg.schur(R)
+    planes = np.flatnonzero(np.diag(blocks, -1))
+    flips = np.setdiff1d(np.flatnonzero(np.diag(blocks) < 0), [*planes, *planes + 1])
+    if len(flips) % 2:
+        raise ValueError(
+            "no geodesic joins these points: their determinants have opposite signs, so they lie in different"
+            " components of the manifold."
+        )
+    A = np.zeros_like(blocks)
+    A[planes + 1, planes] = np.arctan2(blocks[planes + 1, planes], blocks[planes, planes])
+    A[flips[1::2], flips[::2]] = math.pi
+    return Q @ (A - A.T) @ Q.T

@@ -1,0 +1,268 @@
+"""Symmetric positive definite matrices in three metrics."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from ..backend import Array, xp
+from ..spectral import EXP, LOG
+from .frame import Frame, stretch
+from .geometry import Geometry, sizes
+from .orthogonal import T, polar
+
+
+def _function(w: Array, U: Array) -> Array:
+    return U * w[..., None, :] @ T(U)
+
+
+class ConeFrame(Frame):
+    def projection(self, ambient: Array) -> Array:
+        return xp.symmetric(ambient)
+
+    def project(self, w: Array) -> Array:
+        return xp.symmetric(w)
+
+    def move(self, w: Array) -> Frame:
+        # Rounding can make a very ill-conditioned matrix indefinite. NaN tells the search to step back.
+        frame = self.exp(w)
+        frame.point = frame.point + 0 * xp.cholesky(frame.point)[..., -1:, -1:]
+        return frame
+
+    def size(self) -> float:
+        return math.sqrt(self.point.size / self.point.shape[-1])
+
+    def escaped(self) -> bool:
+        w, dtype = xp.eigvalsh(self.point), self.point.dtype
+        smallest = xp.maximum(w[..., -1] * (16 * xp.epsilon(dtype)), 1 / xp.huge(dtype))
+        return super().escaped() or not (w[..., 0] > smallest).all()
+
+
+class FactorFrame(ConeFrame):
+    """Holds L with X = L Lᵀ. A step moves L itself, so that coordinates turn no more than the geometry demands."""
+
+    def __init__(self, manifold: "SPD", point: Array, factor: Array = None) -> None:
+        super().__init__(manifold, point)
+        self.factor = xp.cholesky(point) if factor is None else factor
+
+    def _of_factor(self, L: Array) -> Frame:
+        return type(self)(self.manifold, xp.symmetric(L @ T(L)), L)
+
+
+class AffineFrame(FactorFrame):
+    """Coordinates are whitened: W = L⁻¹ V L⁻ᵀ."""
+
+    @cached_property
+    def inverse(self) -> Array:
+        return xp.inv(self.factor)
+
+    def coordinates(self, v: Array) -> Array:
+        return xp.symmetric(self.inverse @ v @ T(self.inverse))
+
+    def tangent(self, w: Array) -> Array:
+        return xp.symmetric(self.factor @ w @ T(self.factor))
+
+    def covector(self, w: Array) -> Array:
+        return T(self.inverse) @ w @ self.inverse
+
+    def gradient(self, euclidean: Array) -> Array:
+        return xp.symmetric(T(self.factor) @ euclidean @ self.factor)
+
+    def hessian(self, gradient: Array) -> Callable[[Array, Array], Array]:
+        L, whitened = self.factor, self.gradient(gradient)
+        return lambda product, w: xp.symmetric(T(L) @ product @ L + w @ whitened)
+
+    def exp(self, w: Array) -> Frame:
+        values, U = xp.eigh(w)
+        return self._of_factor(self.factor @ _function(xp.exp(values / 2), U))
+
+    def velocity(self, w: Array) -> Array:
+        return self.exp(w).tangent(w)
+
+    def _relative(self, other: Array) -> Array:
+        # Its singular values span half as many orders of magnitude as the eigenvalues of X⁻¹ Y.
+        return self.inverse @ xp.cholesky(other)
+
+    def log(self, other: Array) -> Array:
+        U, s, _ = xp.svd(self._relative(other))
+        return _function(2 * xp.log(s), U)
+
+    def transport(self, other: Frame, v: Array) -> Array:
+        return self.exp(self.log(other.point)).tangent(self.coordinates(v))
+
+
+class LogFrame(ConeFrame):
+    """Coordinates are changes in log X, whose eigenvalues and eigenvectors the frame holds."""
+
+    def __init__(self, manifold: "SPD", point: Array, spectrum: tuple[Array, Array] | None = None) -> None:
+        super().__init__(manifold, point)
+        if spectrum is None:
+            values, U = xp.eigh(point)
+            spectrum = xp.log(values), U
+        self.spectrum = spectrum
+
+    @cached_property
+    def slopes(self) -> Array:
+        return EXP.differences(self.spectrum[0])
+
+    def _scaled(self, E: Array, factors: Array) -> Array:
+        U = self.spectrum[1]
+        return xp.symmetric(U @ (T(U) @ E @ U * factors) @ T(U))
+
+    def coordinates(self, v: Array) -> Array:
+        return self._scaled(v, 1 / self.slopes)
+
+    def tangent(self, w: Array) -> Array:
+        return self._scaled(w, self.slopes)
+
+    covector, gradient = coordinates, tangent  # type: ignore[assignment]
+
+    def hessian(self, gradient: Array) -> Callable[[Array, Array], Array]:
+        return lambda product, w: self.gradient(product) + EXP.second_derivative(*self.spectrum, w, gradient)
+
+    def exp(self, w: Array) -> Frame:
+        spectrum = xp.eigh(_function(*self.spectrum) + w)
+        return LogFrame(self.manifold, EXP.of(*spectrum), spectrum)
+
+    def velocity(self, w: Array) -> Array:
+        return self.exp(w).tangent(w)
+
+    def log(self, other: Array) -> Array:
+        return LOG.of(*xp.eigh(other)) - _function(*self.spectrum)
+
+
+class BuresFrame(FactorFrame):
+    """Coordinates are the shortest changes in L: W = S L, where the symmetric S solves S X + X S = V."""
+
+    @cached_property
+    def spectrum(self) -> tuple[Array, Array]:
+        U, s, _ = xp.svd(self.factor)
+        return s * s, U
+
+    def _lyapunov(self, V: Array) -> Array:
+        w, U = self.spectrum
+        return U @ (xp.symmetric(T(U) @ V @ U) / (w[..., :, None] + w[..., None, :])) @ T(U)
+
+    def coordinates(self, v: Array) -> Array:
+        return self._lyapunov(v) @ self.factor
+
+    def tangent(self, w: Array) -> Array:
+        return 2 * xp.symmetric(w @ T(self.factor))
+
+    def covector(self, w: Array) -> Array:
+        return self._lyapunov(self.tangent(w)) / 2
+
+    def project(self, w: Array) -> Array:
+        return self.coordinates(self.tangent(w))
+
+    def gradient(self, euclidean: Array) -> Array:
+        return (euclidean + T(euclidean)) @ self.factor
+
+    def hessian(self, gradient: Array) -> Callable[[Array, Array], Array]:
+        twice = gradient + T(gradient)
+        return lambda product, w: self.gradient(product) + self.project(twice @ w)
+
+    def exp(self, w: Array) -> Frame:
+        return self._of_factor(self.factor + w)
+
+    def velocity(self, w: Array) -> Array:
+        return self.exp(w).tangent(w)
+
+    def retract(self, w: Array) -> Frame:
+        values, U = xp.eigh(2 * self.covector(w))
+        return self._of_factor(_function(stretch(values), U) @ self.factor)
+
+    def move(self, w: Array) -> Frame:
+        # The singular matrices are a finite distance away, and a minimum may lie among them: stay a rounding inside.
+        frame = self.exp(w)
+        margin = 4 * w.shape[-1] * xp.epsilon(w.dtype)
+        frame.point = frame.point * (1 + margin * xp.eye(w.shape[-1], w))
+        return frame
+
+    def log(self, other: Array) -> Array:
+        M = xp.cholesky(other)
+        return M @ polar(T(M) @ self.factor) - self.factor
+
+    def size(self) -> float:
+        return xp.length(self.factor)
+
+    escaped = Frame.escaped
+
+
+_FRAMES = {"affine-invariant": AffineFrame, "log-euclidean": LogFrame, "bures-wasserstein": BuresFrame}
+
+
+class SPD(Geometry):
+    """Symmetric positive definite n x n matrices.
+
+    `metric` is "affine-invariant", "log-euclidean" or "bures-wasserstein". In the last, `dist` is the Wasserstein
+    distance between centred Gaussians, and a geodesic that reaches a singular matrix is reflected there.
+    """
+
+    def __init__(self, n: int, metric: str = "affine-invariant") -> None:
+        if metric not in _FRAMES:
+            raise ValueError(f"metric is {metric!r}, expected one of {', '.join(map(repr, _FRAMES))}.")
+        self.shape = sizes(self, *sizes(self, n) * 2)
+        self.dim, self.metric, self._frame = n * (n + 1) // 2, metric, _FRAMES[metric]
+        self._arguments = self.shape[:1] if self._frame is AffineFrame else (self.shape[0], metric)
+
+    def _random_points(self, rng: np.random.Generator, batch: tuple[int, ...]) -> Array:
+        return EXP.of(*xp.eigh(xp.symmetric(rng.standard_normal(batch + self.shape)) / math.sqrt(self.shape[0])))
+
+    def nearest(self, x: Array) -> Array:
+        """The symmetric part. If that is not positive definite, its eigenvalues are raised until it safely is."""
+        x = xp.symmetric(self._array(x))
+        w, U = xp.eigh(x)
+        largest = abs(w).max(axis=-1, keepdims=True)
+        raised = _function(xp.maximum(w, xp.epsilon(x.dtype) ** 0.5 * xp.where(largest > 0, largest, 1)), U)
+        return xp.where(xp.isfinite(xp.cholesky(x)[..., -1:, -1:]), x, xp.symmetric(raised))
+
+    def _offset(self, x: Array) -> Array:
+        asymmetry = abs(xp.skew(x)).max(axis=(-2, -1)) / abs(x).max(axis=(-2, -1))
+        return xp.where(xp.isfinite(xp.cholesky(xp.symmetric(x))[..., -1, -1]), asymmetry, math.inf)
+
+    def _complaint(self, x: Array) -> str:
+        if self._offset(x) < math.inf or xp.length(xp.skew(x)) > 1e-3 * xp.length(x):
+            return (
+                f"is not symmetric: it differs from its transpose by up to {float(abs(x - T(x)).max()):.3g}."
+                " manifold.nearest(x) removes the asymmetry."
+            )
+        return (
+            f"is not positive definite: its smallest eigenvalue is {float(xp.eigvalsh(x)[0]):.3g}. Add a small"
+            " multiple of the identity, shrink the estimate, or use manifold.nearest(x)."
+        )
+
+    def _squared_dist(self, x: Array, y: Array) -> Array:
+        frame = self._at(x)
+        if isinstance(frame, AffineFrame):
+            return (4 * xp.log(xp.singular_values(frame._relative(self._array(y)))) ** 2).sum(axis=-1)
+        return super()._squared_dist(x, y)
+
+    def _length_scale(self, x: Array) -> Array:
+        return xp.sqrt(xp.eigvalsh(x)[..., :1, None]) if self._frame is BuresFrame else 1
+
+    def _weights(self, point: Array) -> tuple[Array, Array]:
+        """An eigenbasis, and factors for a tangent vector's entries in it that make the metric Frobenius's."""
+        w, U = xp.eigh(self._array(point))
+        a, b = w[..., :, None], w[..., None, :]
+        if self._frame is LogFrame:
+            return U, LOG.differences(w)
+        return U, 1 / (xp.sqrt(a) * xp.sqrt(b) if self._frame is AffineFrame else xp.sqrt(2 * (a + b)))
+
+    def to_vector(self, point: Array, tangent_vector: Array) -> Array:
+        """The upper triangle, row by row, with the entries off the diagonal times √2.
+
+        In the affine-invariant metric it is that of X^(-1/2) V X^(-1/2).
+        """
+        U, weights = self._weights(point)
+        rows, columns = np.triu_indices(self.shape[0])
+        W = U @ (T(U) @ self._array(tangent_vector) @ U * weights) @ T(U)
+        return W[..., rows, columns] * xp.asarray(np.where(rows == columns, 1, math.sqrt(2)), W)
+
+    def from_vector(self, point: Array, vector: Array) -> Array:
+        (U, weights), vector = self._weights(point), xp.floating(vector)
+        rows, columns = np.triu_indices(self.shape[0])
+        W = xp.zeros(vector.shape[:-1] + self.shape, vector)
+        W[..., rows, columns] = vector * xp.asarray(np.where(rows == columns, 1, math.sqrt(2)), W)
+        return xp.symmetric(U @ (T(U) @ xp.symmetric(W) @ U / weights) @ T(U))

@@ -1,0 +1,3 @@
+from .model import PCA
+
+__all__ = ["PCA"]

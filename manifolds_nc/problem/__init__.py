@@ -1,0 +1,7 @@
+"""What a user declares, and the Objective that solvers see of it."""
+
+from .certificate import Certificate, certify
+from .objective import Evaluation, Objective
+from .problem import Problem
+
+__all__ = ["Certificate", "Evaluation", "Objective", "Problem", "certify"]

@@ -1,0 +1,231 @@
+"""A problem as solvers see it: always minimised, with the work at each point done once and only when asked for."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..backend import Array, trees, xp
+from ..manifolds import Frame
+from ..manifolds.base import Point, Tangent
+from .calls import caller
+from .problem import Problem
+
+
+class Objective:
+    """`objective(point)` is an `Evaluation`. A solver may also read `manifold`, `problem`, `rng` and `iteration`."""
+
+    def __init__(self, problem: Problem, like: Point, dtype: Any = None) -> None:
+        self.problem, self.manifold = problem, problem.manifold
+        self.derivatives = problem.derivatives(like, dtype)
+        self.preconditioner = problem.preconditioner and caller(
+            problem.preconditioner, "preconditioner", like, problem.data, 2
+        )
+        self.dtype = trees.leaves(like)[0].dtype
+        self.epsilon = xp.epsilon(self.dtype)
+        self.accuracy = max(1e-8, 100 * self.epsilon)  # of the answer, relative to its size
+        self.probe = self.accuracy * self.epsilon**-0.2  # a relative step whose change of slope is far above rounding
+        frame = self.manifold.frame(like)
+        self.orthonormal, self.is_array = frame.orthonormal, not isinstance(like, tuple | dict)
+        self.pack, self.unpack = trees.flattener(frame.coordinates(like))
+        self.begin(np.random.default_rng(0), True)
+
+    def begin(self, rng: np.random.Generator, chosen_start: bool) -> None:
+        self.rng, self.chosen_start = rng, chosen_start
+        self.iteration = 0  # the number of the step being taken, from 1
+        self.evaluations = 0
+        self.largest_size = self.largest_cost = 0.0  # so far in this run
+
+    def __call__(self, point: Point) -> "Evaluation":
+        return Evaluation(self, self.manifold.frame(point))
+
+
+class Evaluation:
+    """The minimised cost and its derivatives at `point`.
+
+    `gradient`, `hessian(v)` and `precondition(v)` are tangent vectors. The `flat_` forms are their coordinates in
+    one vector, on which `inner`, `project` and `move` work at less expense.
+    """
+
+    __slots__ = (
+        "objective", "frame", "point", "cost", "results", "euclidean_gradient", "flat_gradient", "gradient_norm",
+        "gradient", "size", "curvature", "error", "probed", "_product", "_convert",
+    )  # fmt: skip
+    cost: float
+    gradient: Tangent
+    gradient_norm: float
+    flat_gradient: Array
+    euclidean_gradient: Tangent
+    size: float  # the length against which steps and errors are small
+    probed: float  # the second derivative along the gradient
+
+    def __init__(self, objective: Objective, frame: Frame) -> None:
+        self.objective, self.frame, self.point = objective, frame, frame.point
+        # A solver may tell the stopping test the least second derivative that it saw on the way here, or else how far
+        # the answer still is.
+        self.curvature: float | None = None
+        self.error: float | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("cost", "results", "euclidean_gradient", "flat_gradient", "gradient_norm"):
+            self.evaluate()
+        elif name == "gradient":
+            self.gradient = self.frame.tangent(self.objective.unpack(self.flat_gradient))
+        elif name == "size":
+            self.size = self.frame.size()
+        elif name == "probed":
+            self.probed = self._probe(self.objective.probe * self.unit)
+        elif name == "_convert":
+            self._convert = self.frame.hessian(self.euclidean_gradient)
+        elif name == "_product":
+            self._product = _unless_undefined(self.objective.derivatives.hessian, trees.leaves(self.point))
+        return object.__getattribute__(self, name)
+
+    def evaluate(self, results: Any = None) -> "Evaluation":
+        """Computes the cost and gradient now, or takes them as `(cost, *euclidean_gradients)`."""
+        objective = self.objective
+        objective.evaluations += 1
+        self.results = results = results or _results(objective, self.point)
+        self.cost = float(results[0])
+        self.euclidean_gradient = self._like_point(results[1:])
+        self.flat_gradient = objective.pack(self.frame.gradient(self.euclidean_gradient))
+        self.gradient_norm = self.norm(self.flat_gradient)
+        return self
+
+    def _like_point(self, arrays: Any) -> Tangent:
+        dtype = self.objective.dtype
+        if self.objective.is_array:
+            return arrays[0].astype(dtype, copy=False)
+        return trees.rebuild(self.point, [array.astype(dtype, copy=False) for array in arrays])
+
+    @property
+    def finite(self) -> bool:
+        return math.isfinite(self.cost) and math.isfinite(self.gradient_norm)
+
+    @property
+    def unit(self) -> float:
+        """`size`, except near the origin of a flat space, where it is the scale that the run has worked at."""
+        return max(self.size, min(self.objective.largest_size, 1.0)) or 1.0
+
+    def inner(self, a: Array, b: Array) -> Any:
+        """The metric's inner product of `b` with `a`, or with each row of `a`."""
+        if self.objective.orthonormal:
+            return a.dot(b)
+        if a.ndim > 1:
+            return xp.asarray([self.inner(row, b) for row in a], b)
+        return self.frame.inner(self.objective.unpack(a), self.objective.unpack(b))
+
+    def norm(self, w: Array) -> float:
+        return xp.length(w) if self.objective.orthonormal else math.sqrt(abs(self.inner(w, w)))
+
+    def flatten(self, v: Tangent) -> Array:
+        return self.objective.pack(self.frame.coordinates(v))
+
+    def tangent(self, w: Array) -> Tangent:
+        return self.frame.tangent(self.objective.unpack(w))
+
+    def project(self, w: Array) -> Array:
+        """Coordinates from a point nearby, made valid at this one."""
+        objective = self.objective
+        return objective.pack(self.frame.project(objective.unpack(w)))
+
+    def move(self, w: Array, how: str = "move") -> "Evaluation":
+        """The evaluation a step away. `how` names the frame's method: "exp", "retract" or "move"."""
+        objective = self.objective
+        return Evaluation(objective, getattr(self.frame, how)(objective.unpack(w))).evaluate()
+
+    def random_direction(self) -> Array:
+        """Flat coordinates of norm one."""
+        w = self.project(xp.normal(self.objective.rng, self.flat_gradient.shape, self.flat_gradient))
+        return w / (self.norm(w) if self.objective.manifold.dim else math.inf)
+
+    def hessian(self, v: Tangent) -> Tangent:
+        return self.tangent(self.flat_hessian(self.flatten(v)))
+
+    def flat_hessian(self, w: Array) -> Array:
+        """Exact where that is known and finite, else by differences."""
+        objective = self.objective
+        if self._product is None:
+            return self.differenced_hessian(w)
+        objective.evaluations += 1
+        coordinates = objective.unpack(w)
+        arrays = _unless_undefined(self._product, trees.leaves(self.frame.tangent(coordinates)))
+        if arrays is not None:
+            result = objective.pack(self._convert(self._like_point(arrays), coordinates))
+            if math.isfinite(xp.length(result)):
+                return result
+        self._product = None
+        return self.differenced_hessian(w)
+
+    def differenced_hessian(self, w: Array, central: bool = True) -> Array:
+        objective = self.objective
+        h = self.unit * objective.epsilon ** (1 / 3 if central else 1 / 2) / (self.norm(w) or 1)
+
+        def gradient(t: float) -> Tangent:
+            objective.evaluations += 1
+            return self._like_point(_results(objective, self.frame.move(objective.unpack(t * w)).point)[1:])
+
+        behind, span = (gradient(-h), 2 * h) if central else (self.euclidean_gradient, h)
+        product = trees.apply(lambda a, b: (a - b) / span, gradient(h), behind)
+        return objective.pack(self._convert(product, objective.unpack(w)))
+
+    def precondition(self, v: Tangent) -> Tangent:
+        return self.tangent(self.flat_precondition(self.flatten(v)))
+
+    def flat_precondition(self, w: Array) -> Array:
+        objective = self.objective
+        if not objective.preconditioner:
+            return w
+        v = objective.preconditioner(trees.copy(self.point), trees.copy(self.tangent(self.project(w))))
+        v = trees.apply(lambda leaf, part: xp.asarray(part, leaf).reshape(leaf.shape).copy(), self.point, v)
+        return self.project(self.flatten(v))
+
+    def _probe(self, h: float) -> float:
+        """The mean second derivative over a step of this length against the gradient."""
+        direction = self.flat_gradient / -(self.norm(self.flat_gradient) or 1)
+        near = self.move(h * direction)
+        slopes = near.inner(near.flat_gradient, direction) - self.inner(self.flat_gradient, direction)
+        return float(slopes) / h if near.finite else math.nan
+
+    def smooth_curvature(self) -> float:
+        """The size of `probed`, over the longest step that a shorter one confirms. Across a kink none does: zero."""
+        h, longer = self.objective.probe * self.unit, abs(self.probed)
+        while h > 256 * self.objective.epsilon * max(self.size, 1e-4 * self.unit):
+            h /= 4
+            shorter = abs(self._probe(h))
+            if shorter <= 2 * longer:
+                return min(shorter, longer)
+            longer = shorter
+        return 0.0
+
+    def change(self, new: "Evaluation", first: float, last: float, length: float) -> float:
+        """The change in cost over a step, given the slopes along the whole step at its two ends, and its length.
+
+        Near a minimum the difference of costs drowns in rounding long before the slopes do. Within that noise the
+        trapezoid rule on the slopes is believed.
+        """
+        objective, difference = self.objective, new.cost - self.cost
+        noise, estimate = 8 * objective.epsilon * abs(self.cost), (first + last) / 2
+        if difference - noise > estimate and last > 0.9 * first and length < objective.epsilon ** (1 / 3) * self.unit:
+            # A cost may be the small difference of large terms, and so noisier than its size shows.
+            terms = max(objective.largest_cost, self.frame.cancelled(self.euclidean_gradient) * self.size)
+            noise = max(noise, objective.epsilon**0.5 * terms)
+        return min(max(estimate, difference - noise), difference + noise)
+
+
+def _results(objective: Objective, point: Point) -> Any:
+    arrays = (point,) if objective.is_array else trees.leaves(point)
+    return _unless_undefined(objective.derivatives.evaluate, arrays) or (math.nan, *[x * math.nan for x in arrays])
+
+
+def _unless_undefined(function: Callable[..., Any], arrays: Any) -> Any:
+    """None where the function raises because the arrays lie outside its domain, as a trial step's may."""
+    try:
+        return function(*arrays)
+    except (ArithmeticError, np.linalg.LinAlgError):
+        return None
+    except ValueError as error:  # from the math module, or from SciPy's check_finite
+        if any(words in str(error) for words in ("math domain", "expected a positive", "expected a nonneg", "infs or")):
+            return None
+        raise

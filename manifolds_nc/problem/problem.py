@@ -1,0 +1,94 @@
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..autodiff import Derivatives, scalar
+from ..backend import trees, xp
+from ..manifolds import Manifold
+from ..manifolds.base import Point
+from .calls import caller
+from .certificate import Certificate
+from .handwritten import Handwritten
+
+
+class Problem:
+    """A cost to minimise, or maximise, over a manifold.
+
+    `cost` is written with `autograd.numpy`. It takes the point, or on a product one argument a factor, and then the
+    arrays in `data`. `gradient(point)` and `hessian(point, direction)` are Euclidean. With `gradient` given the cost
+    may be any code, and `gradient=True` means that it returns both. `preconditioner(point, tangent_vector)` is a
+    symmetric positive definite stand-in for the inverse of the Riemannian Hessian.
+
+    A model is a subclass that overrides the methods below.
+    """
+
+    def __init__(
+        self,
+        manifold: Manifold,
+        cost: Callable[..., Any],
+        *,
+        maximize: bool = False,
+        gradient: Callable[..., Any] | bool | None = None,
+        hessian: Callable[..., Any] | None = None,
+        preconditioner: Callable[..., Any] | None = None,
+        data: tuple[Any, ...] = (),
+    ) -> None:
+        if not isinstance(manifold, Manifold):
+            raise TypeError(f"manifold is {manifold!r:.60}, expected a manifold such as Sphere(3).")
+        gradient = None if gradient is False else gradient
+        optional = {"gradient": gradient, "hessian": hessian, "preconditioner": preconditioner}
+        for name, function in {"cost": cost, **optional}.items():
+            left_out = function is None and name in optional or function is True and name == "gradient"
+            if not (callable(function) or left_out):
+                raise TypeError(f"{name} is {function!r:.60}, expected a function.")
+        if not isinstance(maximize, bool | np.bool_):
+            raise TypeError(f"maximize is {maximize!r:.60}, expected True or False.")
+        if not isinstance(data, tuple):
+            raise TypeError(f"data is a {type(data).__name__}, expected a tuple of arrays such as data=(A,).")
+        self.manifold, self.cost, self.maximize, self.data = manifold, cost, bool(maximize), data
+        self.gradient, self.hessian, self.preconditioner = gradient, hessian, preconditioner
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({'maximize' if self.maximize else 'minimize'} on {self.manifold})"
+
+    def default_solver(self) -> Any:
+        """None leaves the choice to `solve`."""
+        return None
+
+    def initial_point(self, rng: np.random.Generator) -> Point:
+        return trees.apply(xp.floating, self.manifold.random_point(rng))
+
+    def as_point(self, x: Any, name: str) -> Point:
+        return self.manifold.as_point(x, name)
+
+    def dtypes(self) -> set[Any]:
+        """The precisions of the arrays that the cost is known to read. Integers may be indices, so do not count."""
+        return {x.dtype for x in self.data if getattr(getattr(x, "dtype", None), "kind", "") == "f"}
+
+    def derivatives(self, like: Point, dtype: Any = None) -> Derivatives | Handwritten:
+        """The minimised cost as a function of a point's arrays. A `dtype` is imposed on the data."""
+        data, sign = self.data, -1.0 if self.maximize else 1.0
+        if dtype is not None:
+            data = tuple(x.astype(dtype) if getattr(x, "dtype", 0) in self.dtypes() - {dtype} else x for x in data)
+        cost = caller(self.cost, "cost", like, data)
+        hessian = self.hessian and caller(self.hessian, "hessian", like, data, 2)
+        if self.gradient is not None:
+            gradient = self.gradient is True or caller(self.gradient, "gradient", like, data)  # type: ignore[arg-type]
+            return Handwritten(like, sign, cost, gradient, hessian)
+
+        def minimized(*arrays: Any) -> Any:
+            value = scalar(cost(trees.rebuild(like, arrays)))
+            return -value if self.maximize else value
+
+        derivatives = Derivatives(minimized)
+        if hessian:
+            derivatives.hessian = Handwritten(like, sign, None, None, hessian).hessian  # type: ignore
+        return derivatives
+
+    def certificate(self, point: Point) -> Certificate | None:
+        return None
+
+    def finish(self, point: Point, euclidean_gradient: Point) -> tuple[Point, dict[str, Any]]:
+        """An equivalent point in the form that users expect, and the result's extra attributes."""
+        return point, {}

@@ -1,0 +1,69 @@
+"""The first evaluation: its precision, and the mistakes in a declaration that it brings out."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..backend import trees, xp
+from ..manifolds.base import Point
+from .objective import Evaluation, Objective
+from .problem import Problem
+
+
+def first_evaluation(problem: Problem, start: Point | None, rng: np.random.Generator, dtype: Any = None) -> Evaluation:
+    """At `start`, or else at a random point, in `dtype`, or else in the widest precision that is involved."""
+    if not isinstance(problem, Problem):
+        raise TypeError(f"problem is {problem!r:.60}, expected a Problem such as Problem(manifold, cost).")
+    point = problem.initial_point(rng) if start is None else problem.as_point(start, "start")
+    known = problem.dtypes() | (set() if start is None else {leaf.dtype for leaf in trees.leaves(point)})
+    guess = dtype or _widest(known)
+    at = _evaluate(Objective(problem, _cast(problem, point, guess), dtype), point, start is None)
+    found = dtype or _widest(known | at.objective.derivatives.dtypes)
+    if found != guess:
+        at = _evaluate(Objective(problem, _cast(problem, point, found)), point, start is None)
+    objective = at.objective
+    objective.rng = rng
+    if start is None and not at.finite:
+        at = random_evaluation(objective)
+    if not math.isfinite(at.cost):
+        culprit = objective.derivatives.blame(*trees.leaves(at.point))
+        raise ValueError(
+            f"cost is {-at.cost if problem.maximize else at.cost} at {'each random' if start is None else 'the'} start"
+            f"{f' (first in {culprit})' if culprit else ''}, expected a finite number. Check the data for NaN, or give"
+            " a start inside the cost's domain."
+        )
+    if objective.derivatives.constant:
+        other = random_evaluation(objective)
+        if other.finite and other.cost != at.cost and not other.gradient_norm:
+            raise TypeError(
+                "cost changes with the point, but autograd sees no dependence on it. Write it with"
+                " `import autograd.numpy as np` in place of plain numpy and from differentiable operations, or give"
+                " `gradient=`."
+            )
+    return at
+
+
+def random_evaluation(objective: Objective) -> Evaluation:
+    """At a random point, inside the cost's domain if a few tries find one."""
+    for _ in range(30):
+        at = objective(_cast(objective.problem, objective.problem.initial_point(objective.rng), objective.dtype))
+        if at.finite:
+            break
+    return at
+
+
+def _widest(dtypes: set[Any]) -> Any:
+    return np.dtype(np.float32 if dtypes and all(dtype.itemsize <= 4 for dtype in dtypes) else np.float64)
+
+
+def _cast(problem: Problem, point: Point, dtype: Any) -> Point:
+    if all(leaf.dtype == dtype for leaf in trees.leaves(point)):
+        return point
+    return problem.as_point(trees.apply(lambda leaf: xp.floating(leaf).astype(dtype), point), "start")
+
+
+def _evaluate(objective: Objective, point: Point, random: bool) -> Evaluation:
+    """At a user's own start, whatever the cost raises reaches the user."""
+    at = objective(_cast(objective.problem, point, objective.dtype))
+    return at.evaluate(None if random else objective.derivatives.evaluate(*trees.leaves(at.point)))

@@ -1,0 +1,88 @@
+"""The front door: defaults, the checking of options, and several starts."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from numbers import Integral, Real
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from .loop import Options, Result, Solver, State, Status, run
+from .manifolds.base import Point, Seed
+from .problem import Problem
+from .problem.start import first_evaluation, random_evaluation
+from .solvers import LBFGS
+
+
+def solve(
+    problem: Problem,
+    solver: Solver | None = None,
+    *,
+    start: Point | None = None,
+    starts: int = 1,
+    seed: Seed = None,
+    tol: float | None = None,
+    relative_gap: float | None = None,
+    max_iterations: int | None = None,
+    max_time: float | None = None,
+    callback: Callable[[State], Any] | None = None,
+    keep_every: int | None = None,
+    progress: bool | None = None,
+    device: str | None = None,
+    dtype: Any = None,
+) -> Result:
+    """Optimises a problem, by default with the solver that suits it and to about eight digits in the point.
+
+    `starts` runs from `start`, if given, and from random points, and returns the best. `tol` bounds the Riemannian
+    gradient norm instead; `tol=0` runs all of `max_iterations` (10,000 for each start). `relative_gap` runs until the
+    certificate proves that gap. `max_time` is in seconds, for all starts together. `callback(state)` runs after each
+    step, and stops the run by returning true. `keep_every=n` keeps every nth point in `history["point"]`.
+    """
+    began = perf_counter()
+    _check_numbers(Integral, 1, starts=starts, keep_every=keep_every)
+    _check_numbers(Integral, 0, max_iterations=max_iterations)
+    _check_numbers(Real, 0, tol=tol, relative_gap=relative_gap, max_time=max_time)
+    if not (solver is None or isinstance(solver, Solver)):
+        raise TypeError(f"solver is {solver!r:.60}, expected an instance of a solver, such as TrustRegions().")
+    if not (callback is None or callable(callback)):
+        raise TypeError(f"callback is {callback!r:.60}, expected a function of the state.")
+    if device not in (None, "cpu"):
+        raise ValueError(f"device is {device!r}, expected 'cpu'.")
+    if dtype is not None and (dtype := np.dtype(dtype)) not in (np.float32, np.float64):
+        raise ValueError(f"dtype is {dtype}, expected float32 or float64.")
+    deadline = math.inf if max_time is None else began + max_time
+    options = Options(tol, relative_gap, max_iterations, deadline, callback, keep_every, progress)
+    rng = np.random.default_rng(seed)
+    with np.errstate(all="ignore"):  # trial steps may leave the cost's domain
+        at = first_evaluation(problem, start, rng, dtype)
+        objective, solver = at.objective, solver or problem.default_solver() or LBFGS()
+        objective.chosen_start = start is not None
+        runs = [run(solver, at, options, began)]
+        while len(runs) < starts and runs[-1].status is not Status.STOPPED and perf_counter() < deadline:
+            objective.begin(rng, False)
+            try:
+                runs.append(run(solver, random_evaluation(objective), options, perf_counter()))
+            except KeyboardInterrupt:
+                break
+    return replace(_best(runs, objective.epsilon), runs=runs, seconds=perf_counter() - began)
+
+
+def _best(runs: list[Result], epsilon: float) -> Result:
+    """The best cost; but among costs that only rounding tells apart, one that converged."""
+    sign = -1 if runs[0].problem.maximize else 1
+    ranked = sorted((run for run in runs if math.isfinite(run.cost)), key=lambda run: sign * run.cost)
+    ties = [run for run in ranked if abs(run.cost - ranked[0].cost) <= 16 * epsilon * abs(run.cost)]
+    return next((run for run in ties if run.converged), ranked[0])
+
+
+def _check_numbers(kind: type, least: int, **options: Any) -> None:
+    expected = f"{'an integer' if kind is Integral else 'a number'} of at least {least}"
+    for name, value in options.items():
+        if value is None and name != "starts":
+            continue
+        if not isinstance(value, kind) or isinstance(value, bool):
+            raise TypeError(f"{name} is {value!r:.60}, expected {expected}.")
+        if not value >= least:  # type: ignore[operator]
+            raise ValueError(f"{name} is {value!r}, expected {expected}.")

@@ -1,0 +1,75 @@
+from dataclasses import dataclass
+from numbers import Integral
+
+from ..backend import Array, xp
+from ..loop import Stop
+from ..problem import Evaluation, Objective
+from .line_search import first_step, search
+from .saddles import Descent
+
+
+class Memory:
+    """The latest steps S and changes of gradient Y, in a ring, with the inverse of the upper triangle R of S Yᵀ."""
+
+    def __init__(self, size: int, like: Array) -> None:
+        self.steps, self.changes = xp.zeros((2, size, like.size), like)
+        self.inverse, self.products = xp.zeros((size, size), like), xp.zeros(size, like)
+        self.count, self.scale = 0, 1.0
+
+    def remember(self, at: Evaluation, step: Array, change: Array) -> None:
+        size, row = at.norm(change), self.count % len(self.steps)
+        product = float(at.inner(step, change)) / (size or 1)
+        if not product > 0:
+            return
+        # Scaling a pair changes nothing, but keeps its products in range for a cost of any size.
+        self.steps[row], self.changes[row] = step, change
+        change = self.changes[row]
+        change /= size
+        # The inverse of R without its oldest row and column is the same part of R's inverse.
+        used, inverse = min(self.count + 1, len(self.steps)), self.inverse
+        inverse[row] = inverse[:, row] = 0
+        inverse[:used, row] = inverse[:used, :used].dot(at.inner(self.steps[:used], change)) / -product
+        inverse[row, row] = 1 / product
+        self.products[row], self.scale = product / size, product / size
+        if at.objective.preconditioner:
+            self.scale /= float(at.inner(change, at.flat_precondition(change)))
+        self.count += 1
+
+    def newton(self, at: Evaluation) -> Array:
+        """Minus the inverse Hessian's estimate times the gradient: the two-loop recursion, a product for each loop."""
+        used, g = min(self.count, len(self.steps)), at.flat_gradient
+        S, Y, inverse = self.steps[:used], self.changes[:used], self.inverse[:used, :used]
+        a = inverse.dot(at.inner(S, g))
+        r = self.scale * at.flat_precondition(a.dot(Y) - g)
+        return r - (self.products[:used] * a + at.inner(Y, r)).dot(inverse).dot(S)
+
+
+@dataclass(frozen=True)
+class LBFGS(Descent):
+    """Limited-memory BFGS in compact form (Byrd, Nocedal and Schnabel 1994), from the last `memory` steps.
+
+    The history stays in coordinates and is not transported; only the direction is projected.
+    """
+
+    memory: int = 10
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.memory, Integral) or not 1 <= self.memory <= 1000:
+            raise ValueError(f"memory is {self.memory!r}, expected an integer from 1 to 1000.")
+
+    def init(self, objective: Objective, at: Evaluation) -> Memory:
+        return Memory(self.memory, at.flat_gradient)
+
+    def step(self, objective: Objective, at: Evaluation, state: Memory) -> tuple[Evaluation, Memory]:
+        if state.count:
+            direction = at.project(state.newton(at))
+            try:
+                new, t = search(at, direction)
+            except Stop:
+                return self.step(objective, at, self.init(objective, at))
+        else:
+            direction = -at.flat_precondition(at.flat_gradient)
+            direction = first_step(at, direction) * direction
+            new, t = search(at, direction)
+        state.remember(new, direction if t == 1 else t * direction, new.flat_gradient - at.flat_gradient)
+        return new, state

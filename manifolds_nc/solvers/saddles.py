@@ -1,0 +1,73 @@
+"""Leaving a stationary point that is not a minimum."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..backend import Array
+from ..loop import Solver
+from ..problem import Evaluation, Objective
+
+
+@dataclass(frozen=True)
+class Descent(Solver):
+    """A solver that, once converged, looks for negative curvature and follows it.
+
+    By default it looks only after a start that the user chose: a random one almost never ends at a saddle.
+    """
+
+    leave_saddles: bool | None = field(default=None, kw_only=True, repr=False)
+
+    @property
+    def descends(self) -> bool:
+        return True
+
+    def revise(self, objective: Objective, at: Evaluation, state: Any) -> tuple[Evaluation, Any] | None:
+        wanted = objective.chosen_start if self.leave_saddles is None else self.leave_saddles
+        found = negative_curvature(at) if wanted and objective.manifold.dim else None
+        new = found and _follow(at, *found)
+        return (new, self.init(objective, new)) if new else None
+
+
+def negative_curvature(at: Evaluation) -> tuple[Array, float] | None:
+    """A unit direction in which the cost does not curve upwards, and its curvature.
+
+    Conjugate gradients on a random right-hand side cannot shrink that side's part along such a direction without
+    meeting negative curvature. So once the residual is far smaller than a typical part, there is none.
+    """
+    objective, dim = at.objective, at.objective.manifold.dim
+    direction = residual = at.random_direction()
+    square, largest = 1.0, 0.0
+    for _ in range(min(2 * dim, 200 + objective.iteration)):
+        product = at.differenced_hessian(direction, central=False)
+        length, bend = at.norm(direction), float(at.inner(direction, product))
+        curvature = bend / length**2
+        largest = max(largest, curvature)
+        if not curvature > 4 * objective.epsilon**0.5 * largest:  # also in a flat valley, where it cannot go on
+            return (direction / length, curvature) if math.isfinite(curvature) else None
+        residual = at.project(residual - square / bend * product)
+        before, square = square, float(at.inner(residual, residual))
+        if square < 1e-3 / dim:
+            break
+        direction = residual + square / before * direction
+    return None
+
+
+def _follow(at: Evaluation, direction: Array, curvature: float) -> Evaluation | None:
+    """A point either way along the direction that is lower than the gradient and rounding can explain."""
+    objective = at.objective
+    noise = objective.epsilon * (abs(at.cost) + at.frame.cancelled(at.euclidean_gradient) * at.size)
+    for t in [0.25 * at.unit, -0.25 * at.unit, *(at.unit / 4**k for k in range(2, 8) if curvature < 0)]:
+        new = at.move(t * direction)
+        last = t * float(new.inner(new.flat_gradient, direction))
+        explained = 2 * at.gradient_norm * abs(t)
+        change = at.change(new, 0.0, last, math.inf)
+        if new.finite and change < -explained and (new.cost < at.cost - 64 * noise or _is_steep(new, last, t)):
+            return new
+    return None
+
+
+def _is_steep(new: Evaluation, last: float, t: float) -> bool:
+    """Whether the slope shows a descent that a large constant in the cost hides."""
+    rounding = 64 * new.objective.epsilon * new.frame.cancelled(new.euclidean_gradient)
+    return -last > abs(t) * max(rounding, new.gradient_norm / 100)
