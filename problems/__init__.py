@@ -16,6 +16,7 @@ CASES = {
     "low_rank": (orthogonal.low_rank, 30, 1000),
     "tyler": (positive.tyler, 5, 50),
     "precision": (positive.precision, 5, 60),
+    "log_covariance": (positive.log_covariance, 4, 40),
     "covariance_sensing": (positive.covariance_sensing, 4, 30),
     "gaussian_fit": (positive.gaussian_fit, 3, 50),
     "matrix_scaling": (positive.matrix_scaling, 10, 600),

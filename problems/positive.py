@@ -24,8 +24,19 @@ def precision(d: int, seed: int = 0) -> Instance:
     """tr SX - log det X is least at the inverse of S."""
     values = np.geomspace(0.2, 20, d)
     S = with_spectrum(values, np.random.default_rng(seed))
-    manifold = mnc.SPD(d, "log-euclidean")
-    return Instance(manifold, lambda X: np.sum(S * X) - np.linalg.slogdet(X)[1], d + np.log(values).sum())
+    return Instance(mnc.SPD(d), lambda X: np.sum(S * X) - np.linalg.slogdet(X)[1], d + np.log(values).sum())
+
+
+def log_covariance(d: int, seed: int = 0) -> Instance:
+    """A covariance from its logarithm's entries, each known with its own confidence."""
+    rng = np.random.default_rng(seed)
+    target, weights = with_spectrum(np.linspace(-2, 2, d), rng), np.exp(rng.standard_normal((d, d)))
+
+    def cost(X):
+        values, vectors = np.linalg.eigh((X + X.T) / 2)
+        return np.sum(weights * (vectors * np.log(values) @ vectors.T - target) ** 2)
+
+    return Instance(mnc.SPD(d, "log-euclidean"), cost, 0.0)
 
 
 def covariance_sensing(d: int, seed: int = 0) -> Instance:

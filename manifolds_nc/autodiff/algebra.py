@@ -160,6 +160,7 @@ class Algebra(Graph):
     def sum(self, x: Value, axes: Sequence[int], shape: Shape) -> Value:
         factor, x = split_factor(x)
         axes = tuple(sorted(axis for axis in axes if x.shape[axis] != 1))
+        axes = tuple(range(x.ndim)) if axes and math.prod(shape) == 1 else axes
         kept = tuple(length for axis, length in enumerate(x.shape) if axis not in axes)
         if not axes:
             total = x
@@ -205,6 +206,12 @@ class Algebra(Graph):
             known = self.find(np.matmul, a, b.args[0])
             if known:
                 return self.matmul(known, b.args[1])
+        if a.function is np.matmul and b.constant is not None and b.ndim > 1 and _is_flipped(a.args[1]):
+            # Likewise (C Xᵀ) A is C (Aᵀ X)ᵀ.
+            flipped = self.transpose(b)
+            known = a.shape[-1] > a.args[1].shape[-2] and self.find(np.matmul, flipped, a.args[1].args[0])
+            if known:
+                return self.matmul(a.args[0], self.transpose(known))
         return self.call(np.matmul, (a, b), shape, a.dtype)
 
 

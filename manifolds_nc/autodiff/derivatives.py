@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import autograd.numpy as anp
@@ -102,12 +102,20 @@ class Derivatives:
         self.evaluate = self._replay
         return results if self.still_holds(arrays, results) else self.evaluate(*arrays)
 
-    def still_holds(self, arrays: Arrays, results: Any) -> bool:
-        """Whether the function itself still gives these results of `evaluate`. If not, the recording is dropped."""
+    def still_holds(self, arrays: Arrays, results: Any, thorough: bool = False) -> bool:
+        """Whether the function itself still gives these results of `evaluate`. If not, the recording is dropped.
+
+        An equal value settles it, unless `thorough`. Then, or if rounding may explain a difference, it records again.
+        """
         cost, *gradients = results
         rounding = abs(cost) + sum(xp.length(g * x) for g, x in zip(gradients, arrays))
-        if not self._script or self.refusal:
-            return bool(abs(scalar(self.function(*arrays)) - cost) <= 16 * xp.epsilon(arrays[0].dtype) * rounding)
+        replaying = self._script and not self.refusal
+        if not (thorough and replaying):
+            with tracing(), suppress(Exception):  # evaluating again raises it properly
+                if abs(scalar(self.function(*arrays)) - cost) <= 16 * xp.epsilon(arrays[0].dtype) * rounding:
+                    return not thorough
+        if not replaying:
+            return False
         try:
             with self._run(arrays) as (tape, _, fresh):
                 rounding += sum(abs(step.value) for step in tape.operations if isinstance(step.value, np.floating))

@@ -1,16 +1,22 @@
 """A point is an array, or a tuple or dict of points. These functions reach the arrays."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import operator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from . import xp
 from .xp import Array
 
+_BRANCHES = (tuple, dict)
+
 
 def leaves(tree: Any) -> list[Array]:
-    if isinstance(tree, tuple | dict):
-        return [leaf for branch in (tree.values() if isinstance(tree, dict) else tree) for leaf in leaves(branch)]
-    return [tree]
+    if not isinstance(tree, _BRANCHES):
+        return [tree]
+    found = []
+    for branch in tree.values() if isinstance(tree, dict) else tree:
+        found += leaves(branch) if isinstance(branch, _BRANCHES) else [branch]
+    return found
 
 
 def apply(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
@@ -22,9 +28,17 @@ def apply(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
     return function(tree, *others)
 
 
-def rebuild(like: Any, arrays: Iterable[Array]) -> Any:
-    remaining: Iterator[Array] = iter(arrays)
-    return apply(lambda _: next(remaining), like)
+def builder(like: Any) -> Callable[[Sequence[Array]], Any]:
+    """A function from a list of leaves to a tree like this one."""
+    if not isinstance(like, _BRANCHES):
+        return operator.itemgetter(0)
+    if any(isinstance(branch, _BRANCHES) for branch in (like.values() if isinstance(like, dict) else like)):
+        return lambda arrays: _fill(like, iter(arrays))
+    return tuple if isinstance(like, tuple) else lambda arrays: dict(zip(like, arrays))
+
+
+def _fill(like: Any, arrays: Iterator[Array]) -> Any:
+    return apply(lambda _: next(arrays), like)
 
 
 def copy(tree: Any) -> Any:
@@ -39,12 +53,14 @@ def flattener(like: Any) -> tuple[Callable[[Any], Array], Callable[[Array], Any]
     """Functions from trees like this one to single vectors, and back."""
     if not isinstance(like, tuple | dict):
         shape = like.shape
+        if len(shape) == 1:
+            return (lambda array: array), (lambda vector: vector)
         return (lambda array: array.ravel()), (lambda vector: vector.reshape(shape))
-    pieces, start = [], 0
+    pieces, start, build = [], 0, builder(like)
     for leaf in leaves(like):
         pieces.append((slice(start, start + leaf.size), leaf.shape))
         start += leaf.size
     return (
         lambda tree: xp.concatenate([leaf.ravel() for leaf in leaves(tree)]),
-        lambda vector: rebuild(like, [vector[piece].reshape(shape) for piece, shape in pieces]),
+        lambda vector: build([vector[piece].reshape(shape) for piece, shape in pieces]),
     )

@@ -12,7 +12,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy import (
-    arcsinh,
     arctan2,
     argsort,
     broadcast_arrays,
@@ -23,9 +22,9 @@ from numpy import (
     cumsum,
     einsum,
     exp,
-    expm1,
     isfinite,
     log,
+    log1p,
     maximum,
     minimum,
     sin,
@@ -41,8 +40,8 @@ from numpy.linalg import det, qr
 from scipy.linalg import blas, lapack
 
 __all__ = [
-    "arcsinh", "arctan2", "argsort", "broadcast_arrays", "broadcast_to", "concatenate", "cos", "cosh", "cumsum", "det",
-    "einsum", "exp", "expm1", "isfinite", "log", "maximum", "minimum", "qr", "sin", "sinc", "sinh", "sort", "sqrt",
+    "arctan2", "argsort", "broadcast_arrays", "broadcast_to", "concatenate", "cos", "cosh", "cumsum", "det",
+    "einsum", "exp", "isfinite", "log", "log1p", "maximum", "minimum", "qr", "sin", "sinc", "sinh", "sort", "sqrt",
     "stack", "where", "zeros_like",
 ]  # fmt: skip
 
@@ -50,7 +49,7 @@ Array: TypeAlias = Any
 
 # Up to this order SciPy's bare LAPACK calls are several times quicker than numpy.linalg. Above it they would wake
 # SciPy's own BLAS threads, which then fight NumPy's.
-_SMALL = 32
+_SMALL = 48
 
 
 @cache
@@ -177,11 +176,23 @@ def inv(a: Array) -> Array:
 
 
 def inv_lower(a: Array) -> Array:
-    """The inverse of lower triangular matrices."""
+    """The inverse of lower triangular matrices, several times quicker than the general one."""
     if _is_small(a):
         inverse, failed = lapack.dtrtri(a, 1)
         return np.full_like(a, np.nan) if failed else inverse
-    return inv(a)
+    n, half, inverse = a.shape[-1], a.shape[-1] // 2, zeros_like(a)
+    if n <= 4 and a.size > 30 * n * n:  # forward substitution, on all matrices at once
+        for i in range(n):
+            inverse[..., i, i] = 1 / a[..., i, i]
+            for j in range(i):
+                inverse[..., i, j] = -sum(a[..., i, m] * inverse[..., m, j] for m in range(j, i)) * inverse[..., i, i]
+    elif n > _SMALL:
+        first, last = inv_lower(a[..., :half, :half]), inv_lower(a[..., half:, half:])
+        inverse[..., :half, :half], inverse[..., half:, half:] = first, last
+        inverse[..., half:, :half] = -last @ a[..., half:, :half] @ first
+    else:
+        return inv(a)
+    return inverse
 
 
 def _finite_part(a: Array) -> tuple[Array, Array]:
@@ -192,7 +203,7 @@ def _finite_part(a: Array) -> tuple[Array, Array]:
 
 def eigh(a: Array) -> tuple[Array, Array]:
     """Rising eigenvalues, and eigenvectors in columns."""
-    if _is_small(a):
+    if _is_small(a) and len(a) <= 25:  # above, divide and conquer is quicker
         values, vectors, failed = lapack.dsyev(a, 1, 1)
         return (values * np.nan if failed else values), vectors
     try:

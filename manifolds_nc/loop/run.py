@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import trees
+from ..backend import trees, xp
 from ..manifolds.base import Point
 from ..problem import Evaluation
 from . import diagnosis
@@ -130,17 +130,19 @@ class _Run:
         state = State(len(self.rows) - 1, trees.copy(self.at.point), *self.rows[-1][:2])
         if callback(state):
             raise Stop(Status.STOPPED, "The callback stopped the run.")
-        self._refresh()
+        self._refresh(thorough=True)
 
-    def _refresh(self) -> bool:
-        """Evaluates the point again if the user's cost is no longer what it was."""
+    def _refresh(self, thorough: bool = False) -> bool:
+        """Evaluates the point again if the user's cost is no longer what it was, and says whether it has changed."""
         at, done = self.at, len(self.rows) - 1
         if self.refreshed == done:
             return False
         self.refreshed = done
-        if self.objective.derivatives.still_holds(trees.leaves(at.point), at.results):
+        if self.objective.derivatives.still_holds(trees.leaves(at.point), at.results, thorough):
             return False
         new = Evaluation(self.objective, at.frame)
+        if all(xp.length(xp.floating(a - b)) == 0 for a, b in zip(new.results, at.results)):
+            return False
         if not new.finite:
             raise diagnosis.non_finite(new)
         self.at, self.stuck = new, False

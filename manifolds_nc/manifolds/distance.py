@@ -72,7 +72,7 @@ def squared_angle(q: Array, angle: Array, curvature: int) -> Array:
 
 @primitive
 def squared_angle_slope(q: Array, angle: Array, curvature: int) -> Array:
-    return xp.ratio(angle, xp.sin(angle) if curvature > 0 else xp.sinh(angle), 1)
+    return xp.ratio(angle, xp.sin(angle) if curvature > 0 else xp.sqrt(q) * xp.sqrt(1 + q / 4), 1)
 
 
 @piecewise_constant

@@ -61,6 +61,10 @@ class Frame:
         """The retraction that serves a search best."""
         return self.retract(w)
 
+    def nudge(self, w: Array) -> Array:
+        """The point a very short step away, for differences. It may be off the manifold by the step's square."""
+        return self.point + self.tangent(w)
+
     def log(self, other: Array) -> Array:
         return other - self.point
 
@@ -112,6 +116,9 @@ class MethodFrame(Frame):
 
     def retract(self, w: Array) -> Frame:
         return MethodFrame(self.manifold, self.manifold.retraction(self.point, w))
+
+    def nudge(self, w: Array) -> Array:
+        return self.move(w).point
 
     def log(self, other: Array) -> Array:
         return self.manifold.log(self.point, other)

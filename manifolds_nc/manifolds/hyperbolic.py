@@ -3,6 +3,8 @@ from collections.abc import Callable
 
 import autograd.numpy as anp
 import numpy as np
+from autograd.extend import defvjp, primitive
+from autograd.numpy.numpy_vjps import unbroadcast_f
 
 from ..autodiff import piecewise_constant
 from ..backend import Array, xp
@@ -78,15 +80,28 @@ def _lift(space: Array) -> Array:
     return xp.concatenate([xp.sqrt(1 + _dot(space, space)), space], axis=-1)
 
 
+@primitive
 def _squared_chord(x: Array, y: Array) -> Array:
     """2 cosh(dist) - 2, through the ball: Minkowski's own form cancels for near points and for far-out ones."""
     s, t = 1 + x[..., :1], 1 + y[..., :1]
-    return (s * t)[..., 0] * anp.sum((x[..., 1:] / s - y[..., 1:] / t) ** 2, axis=-1)
+    return (s * t)[..., 0] * ((x / s - y / t) ** 2 @ xp.maximum(_signs(x), 0))
+
+
+def _signs(x: Array) -> Array:
+    return xp.asarray([-1] + [1] * (x.shape[-1] - 1), x)
+
+
+def _chord_rule(x: Array, y: Array) -> Callable[[Array], Array]:
+    """On the hyperboloid the squared chord is Minkowski's square of x - y."""
+    return unbroadcast_f(x, lambda g: 2 * anp.expand_dims(g, -1) * ((x - y) * _signs(np.empty(x.shape[-1], x.dtype))))
+
+
+defvjp(_squared_chord, lambda _, x, y: _chord_rule(x, y), lambda _, x, y: _chord_rule(y, x))
 
 
 @piecewise_constant
 def _angle(squared_chord: Array) -> Array:
-    return 2 * xp.arcsinh(xp.sqrt(squared_chord) / 2)
+    return xp.log1p(squared_chord / 2 + xp.sqrt(squared_chord) * xp.sqrt(1 + squared_chord / 4))
 
 
 class Hyperbolic(Geometry):

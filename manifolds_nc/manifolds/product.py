@@ -71,10 +71,10 @@ class Product(Manifold):
         return f"Product({', '.join(f'{label}{factor!r}' for label, factor in zip(labels, self.factors))})"
 
     def _split(self, x: Any, name: str = "the argument") -> Any:
+        if not self.names and isinstance(x, (tuple, list)) and len(x) == len(self.factors):
+            return x
         if self.names and isinstance(x, dict) and x.keys() == set(self.names):
             return [x[key] for key in self.names]
-        if not self.names and isinstance(x, tuple | list) and len(x) == len(self.factors):
-            return x
         expected = f"a dict with keys {list(self.names)}" if self.names else f"a tuple of {len(self.factors)} parts"
         found = (
             f" with keys {list(x)}" if isinstance(x, dict) else f" of {len(x)}" if isinstance(x, tuple | list) else ""
@@ -186,6 +186,9 @@ class ProductFrame(Frame):
 
     def move(self, w: Any) -> Frame:
         return ProductFrame(self.manifold, [frame.move(part) for frame, part in zip(self.frames, w)])
+
+    def nudge(self, w: Any) -> Point:
+        return self.manifold._join([frame.nudge(part) for frame, part in zip(self.frames, w)])
 
     def size(self) -> float:
         return math.hypot(*[frame.size() for frame in self.frames])

@@ -61,6 +61,9 @@ class SimplexFrame(Frame):
     def move(self, w: Array) -> Frame:
         return self._squared(self.root.retract(w / 2))
 
+    def nudge(self, w: Array) -> Array:
+        return self.move(w).point  # the boundary may be nearer than that
+
     def log(self, other: Array) -> Array:
         return 2 * self.root.log(xp.sqrt(other))
 

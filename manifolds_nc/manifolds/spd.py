@@ -17,6 +17,13 @@ def _function(w: Array, U: Array) -> Array:
     return U * w[..., None, :] @ T(U)
 
 
+def _checked(frame: Frame) -> Frame:
+    """Rounding can make a very ill-conditioned matrix indefinite. NaN then tells a search to step back."""
+    if not math.isfinite(xp.cholesky(frame.point)[..., -1, -1].sum()):
+        frame.point = frame.point * math.nan
+    return frame
+
+
 class ConeFrame(Frame):
     def projection(self, ambient: Array) -> Array:
         return xp.symmetric(ambient)
@@ -25,10 +32,7 @@ class ConeFrame(Frame):
         return xp.symmetric(w)
 
     def move(self, w: Array) -> Frame:
-        # Rounding can make a very ill-conditioned matrix indefinite. NaN tells the search to step back.
-        frame = self.exp(w)
-        frame.point = frame.point + 0 * xp.cholesky(frame.point)[..., -1:, -1:]
-        return frame
+        return _checked(self.exp(w))
 
     def size(self) -> float:
         return math.sqrt(self.point.size / self.point.shape[-1])
@@ -77,6 +81,15 @@ class AffineFrame(FactorFrame):
         values, U = xp.eigh(w)
         return self._of_factor(self.factor @ _function(xp.exp(values / 2), U))
 
+    def move(self, w: Array) -> Frame:
+        """exp(W / 2) to second order and by squaring, which is many times quicker than its eigendecomposition."""
+        squarings = max(math.frexp(xp.length(w))[1] - 1, 0)
+        V = w * 0.5 ** (squarings + 1)
+        E = V + 0.5 * V @ V  # the exponential, less the identity
+        for _ in range(squarings):
+            E = 2 * E + E @ E
+        return _checked(self._of_factor(self.factor + self.factor @ E))
+
     def velocity(self, w: Array) -> Array:
         return self.exp(w).tangent(w)
 
@@ -104,7 +117,9 @@ class LogFrame(ConeFrame):
 
     @cached_property
     def slopes(self) -> Array:
-        return EXP.differences(self.spectrum[0])
+        halves, roots = self.spectrum[0] / 2, xp.exp(self.spectrum[0] / 2)
+        gaps = abs(halves[..., :, None] - halves[..., None, :]) + xp.epsilon(halves.dtype)
+        return roots[..., :, None] * roots[..., None, :] * xp.sinh(gaps) / gaps  # the divided differences of exp
 
     def _scaled(self, E: Array, factors: Array) -> Array:
         U = self.spectrum[1]
@@ -137,8 +152,8 @@ class BuresFrame(FactorFrame):
 
     @cached_property
     def spectrum(self) -> tuple[Array, Array]:
-        U, s, _ = xp.svd(self.factor)
-        return s * s, U
+        w, U = xp.eigh(self.point)
+        return xp.maximum(w, xp.epsilon(w.dtype) * w[..., -1:]), U
 
     def _lyapunov(self, V: Array) -> Array:
         w, U = self.spectrum
@@ -179,6 +194,9 @@ class BuresFrame(FactorFrame):
         margin = 4 * w.shape[-1] * xp.epsilon(w.dtype)
         frame.point = frame.point * (1 + margin * xp.eye(w.shape[-1], w))
         return frame
+
+    def nudge(self, w: Array) -> Array:
+        return self.move(w).point
 
     def log(self, other: Array) -> Array:
         M = xp.cholesky(other)

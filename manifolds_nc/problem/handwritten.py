@@ -15,10 +15,11 @@ class Handwritten:
 
     def __init__(self, like: Any, sign: float, cost: Any, gradient: Any, hessian: Any = None) -> None:
         self.like, self.sign, self.cost, self.gradient, self._hessian = like, sign, cost, gradient, hessian
+        self.build = trees.builder(like)
         self.dtypes: set[Any] = set()
 
     def _point(self, arrays: Sequence[Array]) -> Any:
-        return trees.rebuild(self.like, [array.copy() for array in arrays])
+        return self.build([array.copy() for array in arrays])
 
     def _arrays(self, name: str, like: Any, returned: Any) -> list[Array]:
         if not isinstance(like, tuple | dict):
@@ -53,8 +54,8 @@ class Handwritten:
 
         return product if self._hessian else None
 
-    def still_holds(self, arrays: Sequence[Array], results: Any) -> bool:
-        return bool(self.evaluate(*arrays)[0] == results[0])
+    def still_holds(self, arrays: Sequence[Array], results: Any, thorough: bool = False) -> bool:
+        return all(bool(xp.floating(a == b).all()) for a, b in zip(self.evaluate(*arrays), results))
 
     def blame(self, *arrays: Array) -> str | None:
         return None

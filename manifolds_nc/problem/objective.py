@@ -1,6 +1,7 @@
 """A problem as solvers see it: always minimised, with the work at each point done once and only when asked for."""
 
 import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -28,6 +29,7 @@ class Objective:
         self.probe = self.accuracy * self.epsilon**-0.2  # a relative step whose change of slope is far above rounding
         frame = self.manifold.frame(like)
         self.orthonormal, self.is_array = frame.orthonormal, not isinstance(like, tuple | dict)
+        self.build = trees.builder(like)
         self.pack, self.unpack = trees.flattener(frame.coordinates(like))
         self.begin(np.random.default_rng(0), True)
 
@@ -97,7 +99,7 @@ class Evaluation:
         dtype = self.objective.dtype
         if self.objective.is_array:
             return arrays[0].astype(dtype, copy=False)
-        return trees.rebuild(self.point, [array.astype(dtype, copy=False) for array in arrays])
+        return self.objective.build([array.astype(dtype, copy=False) for array in arrays])
 
     @property
     def finite(self) -> bool:
@@ -162,13 +164,17 @@ class Evaluation:
         objective = self.objective
         h = self.unit * objective.epsilon ** (1 / 3 if central else 1 / 2) / (self.norm(w) or 1)
 
-        def gradient(t: float) -> Tangent:
+        def gradient(step: Array) -> Tangent:
             objective.evaluations += 1
-            return self._like_point(_results(objective, self.frame.move(objective.unpack(t * w)).point)[1:])
+            point = self.frame.move(step).point if central else self.frame.nudge(step)
+            return self._like_point(_results(objective, point)[1:])
 
-        behind, span = (gradient(-h), 2 * h) if central else (self.euclidean_gradient, h)
-        product = trees.apply(lambda a, b: (a - b) / span, gradient(h), behind)
-        return objective.pack(self._convert(product, objective.unpack(w)))
+        step = objective.unpack(h * w)
+        behind = gradient(objective.unpack(-h * w)) if central else self.euclidean_gradient
+        change = gradient(step) - behind if objective.is_array else trees.apply(operator.sub, gradient(step), behind)
+        if central:
+            return objective.pack(self._convert(change, objective.unpack(2 * h * w))) / (2 * h)
+        return objective.pack(self._convert(change, step)) / h
 
     def precondition(self, v: Tangent) -> Tangent:
         return self.tangent(self.flat_precondition(self.flatten(v)))

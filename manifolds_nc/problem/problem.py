@@ -77,8 +77,10 @@ class Problem:
             gradient = self.gradient is True or caller(self.gradient, "gradient", like, data)  # type: ignore[arg-type]
             return Handwritten(like, sign, cost, gradient, hessian)
 
+        build = trees.builder(like)
+
         def minimized(*arrays: Any) -> Any:
-            value = scalar(cost(trees.rebuild(like, arrays)))
+            value = scalar(cost(build(arrays)))
             return -value if self.maximize else value
 
         derivatives = Derivatives(minimized)

@@ -37,19 +37,19 @@ def negative_curvature(at: Evaluation) -> tuple[Array, float] | None:
     """
     objective, dim = at.objective, at.objective.manifold.dim
     direction = residual = at.random_direction()
-    square, largest = 1.0, 0.0
+    square = length = 1.0  # of the residual and of the direction, both squared
+    largest, flat = 0.0, max(1e-5, 4 * objective.epsilon**0.5)
     for _ in range(min(2 * dim, 200 + objective.iteration)):
         product = at.differenced_hessian(direction, central=False)
-        length, bend = at.norm(direction), float(at.inner(direction, product))
-        curvature = bend / length**2
-        largest = max(largest, curvature)
-        if not curvature > 4 * objective.epsilon**0.5 * largest:  # also in a flat valley, where it cannot go on
-            return (direction / length, curvature) if math.isfinite(curvature) else None
-        residual = at.project(residual - square / bend * product)
+        bend = float(at.inner(direction, product))
+        largest = max(largest, curvature := bend / length)
+        if not curvature > flat * largest:  # also along a valley of equal minima, where it cannot go on
+            return (at.project(direction) / length**0.5, curvature) if math.isfinite(curvature) else None
+        residual = residual - square / bend * product
         before, square = square, float(at.inner(residual, residual))
         if square < 1e-3 / dim:
             break
-        direction = residual + square / before * direction
+        direction, length = residual + square / before * direction, square + (square / before) ** 2 * length
     return None
 
 

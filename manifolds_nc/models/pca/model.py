@@ -100,5 +100,5 @@ class _Trace(Handwritten):
         AX = self.matrix.times(arrays[0].T).T
         return -xp.inner(arrays[0], AX, 2), -2 * AX
 
-    def still_holds(self, arrays: Sequence[Array], results: Any) -> bool:
+    def still_holds(self, arrays: Sequence[Array], results: Any, thorough: bool = False) -> bool:
         return True
