@@ -13,7 +13,7 @@ TARGET = 1
 
 
 def rows(n, d, decay):
-    return lambda rng: 1 + rng.standard_normal((n, d)) * np.arange(1, d + 1) ** -decay
+    return lambda rng: 1 + rng.standard_normal((n, d)) * np.arange(1.0, d + 1) ** -decay
 
 
 def counts(rng):

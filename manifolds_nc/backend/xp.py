@@ -37,7 +37,7 @@ from numpy import (
     zeros_like,
 )
 from numpy.linalg import det, qr
-from scipy.linalg import blas, lapack
+from scipy.linalg import lapack
 
 __all__ = [
     "arctan2", "argsort", "broadcast_arrays", "broadcast_to", "concatenate", "cos", "cosh", "cumsum", "det",
@@ -143,13 +143,6 @@ def length(v: Array) -> float:
         return largest
     v = v / largest
     return largest * math.sqrt(v.dot(v))
-
-
-def symmetric_product(a: Array, v: Array) -> Array:
-    """`a @ v` for a symmetric matrix and a vector. Reading one triangle halves the time."""
-    if type(a) is not np.ndarray or not (a.flags.c_contiguous or a.flags.f_contiguous):
-        return a @ v
-    return (blas.dsymv if a.dtype.char == "d" else blas.ssymv)(1.0, a.T if a.flags.c_contiguous else a, v)
 
 
 def _each(function: Callable[[Array], Array], a: Array) -> Array:

@@ -49,6 +49,7 @@ class _Run:
     def __init__(self, solver: Solver, at: Evaluation, options: Options, began: float) -> None:
         self.solver, self.at, self.options, self.began = solver, at, options, began
         self.objective = at.objective
+        self.objective.tol = options.tol
         self.sign = -1.0 if at.objective.problem.maximize else 1.0
         self.test = Test(options.tol, options.relative_gap)
         self.progress = Progress(options.progress, options.max_iterations)

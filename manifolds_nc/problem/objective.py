@@ -31,6 +31,7 @@ class Objective:
         self.orthonormal, self.is_array = frame.orthonormal, not isinstance(like, tuple | dict)
         self.build = trees.builder(like)
         self.pack, self.unpack = trees.flattener(frame.coordinates(like))
+        self.tol: float | None = None  # the gradient norm that the user asks for
         self.begin(np.random.default_rng(0), True)
 
     def begin(self, rng: np.random.Generator, chosen_start: bool) -> None:

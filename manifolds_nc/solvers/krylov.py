@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -11,42 +12,46 @@ from ..backend import Array, xp
 Product = Callable[[Array], Array]
 
 
+class Ritz(NamedTuple):
+    values: Array  # falling
+    vectors: Array  # their coefficients in V, in rows
+    residuals: Array  # their residuals' coefficients in N
+
+
 class Krylov:
     """An orthonormal basis V with V A = T V + C N, where the block N is orthogonal to V and is multiplied next."""
 
     def __init__(self, times: Product, start: Array, capacity: int, rng: np.random.Generator) -> None:
         self.times, self.capacity, self.rng = times, capacity, rng
         self.rows = xp.zeros((capacity + len(start), start.shape[1]), start)  # V, then N
-        self.table = xp.zeros((len(self.rows),) * 2, start)  # T, with Cᵀ below it
+        self.table = xp.zeros((len(self.rows),) * 2, start)  # T's lower triangle, with Cᵀ below it
         self.size, self.block, self.products = 0, len(start), 0
-        self.rows[: self.block] = self._orthonormal(start, 0)[0]
+        self.rows[: self.block] = start
 
-    @property
-    def full(self) -> bool:
-        return self.size + self.block > self.capacity
-
-    def grow(self) -> None:
+    def grow(self, W: Array = None) -> None:
+        """Takes in the next block. `W` is its product, if that is known."""
         old, new = self.size, self.size + self.block
-        W = self.times(self.rows[old:new])
+        W = self.times(self.rows[old:new]) if W is None else W
         # Nearly all of W lies along the last two blocks. With that gone, one pass over the basis is enough.
-        recent = self.rows[max(old - self.block, 0) : new]
-        near = W.dot(recent.T)
-        W = W - near.dot(recent)
-        following, column = self._orthonormal(W, new)
-        column[:, new - len(recent) :] += near
-        self.rows[new : new + self.block] = following
-        self.table[old:new, :new] = column
-        self.table[new : new + self.block, :new] = 0
-        self.table[new : new + self.block, old:new] = following.dot(W.T)
-        self.size, self.products = new, self.products + 1
-
-    def _orthonormal(self, W: Array, count: int) -> tuple[Array, Array]:
-        """Orthonormal rows that span what W has outside the first rows of the basis, and W's parts along those."""
-        V, scale = self.rows[:count], xp.length(W)
-        if not math.isfinite(scale):
-            raise ValueError("a product with the matrix is not finite. Check it for NaN, or scale it down.")
+        first, V = max(old - self.block, 0), self.rows[:new]
+        near = W.dot(V[first:].T)
+        W = W - near.dot(V[first:])
         parts = W.dot(V.T)
-        W, before = (W - parts.dot(V)) / (scale or 1), 1 / len(W)
+        W -= parts.dot(V)
+        beta, removed = xp.length(W), xp.length(parts)
+        if not math.isfinite(beta):
+            raise ValueError("a product with the matrix is not finite. Check it for NaN, or scale it down.")
+        parts[:, first:] += near
+        self.table[old:new, :new], self.size, self.products = parts, new, self.products + 1
+        if self.block == 1 and beta > removed:
+            self.rows[new], self.table[new, old] = W[0] * (1 / beta), beta
+        else:
+            self.rows[new : new + self.block] = following = self._orthonormal(W / (beta + removed or 1), V)
+            self.table[new : new + self.block, old:new] = following.dot(W.T)
+
+    def _orthonormal(self, W: Array, V: Array) -> Array:
+        """Orthonormal rows that span W, which had norm one at most before V's part was taken from it."""
+        before = 1 / len(W)
         for _ in range(8):
             squares, U = xp.eigh(W.dot(W.T))
             least, most = float(squares[0]), float(squares[-1])
@@ -56,28 +61,26 @@ class Krylov:
             # Rounding has been magnified. Where nothing is left, the space is invariant and any new vector will do.
             W = xp.where(xp.dot(W, W) < xp.epsilon(W.dtype), xp.normal(self.rng, W.shape, W) / W.shape[1] ** 0.5, W)
             W, before = W - W.dot(V.T).dot(V), float(xp.dot(W, W).max())
-        return W, parts
+        return W
 
-    def ritz(self) -> tuple[Array, Array, Array]:
-        """Falling Ritz values, and in rows their vectors' coefficients in V and their residuals' in N."""
+    def ritz(self) -> Ritz:
         values, vectors = xp.eigh(self.table[: self.size, : self.size])
         vectors = vectors.T[::-1].copy()
-        return values[::-1], vectors, vectors.dot(self.table[self.size : self.size + self.block, : self.size].T)
+        return Ritz(values[::-1], vectors, vectors.dot(self.table[self.size : self.size + self.block, : self.size].T))
 
-    def restart(self, keep: int) -> None:
+    def restart(self, ritz: Ritz, keep: int) -> None:
         """Keeps the leading Ritz vectors alone (Wu and Simon's thick restart)."""
-        values, vectors, _ = self.ritz()
         following = self.rows[self.size : self.size + self.block].copy()
-        coupling = self.table[self.size : self.size + self.block, : self.size].dot(vectors[:keep].T)
-        self.rows[:keep] = vectors[:keep].dot(self.rows[: self.size])
+        self.rows[:keep] = ritz.vectors[:keep].dot(self.rows[: self.size])
         self.rows[keep : keep + self.block], self.size = following, keep
-        self.table[:keep, :keep] = xp.eye(keep, values) * values[:keep]
-        self.table[keep : keep + self.block, :keep] = coupling
+        self.table[:] = 0
+        self.table[:keep, :keep] = xp.eye(keep, following) * ritz.values[:keep]
+        self.table[keep : keep + self.block, :keep] = ritz.residuals[:keep].T
 
     def widen(self, more: Array, capacity: int) -> None:
         """Adds rows to the block. The new ones are orthogonal to V A, so the relation still holds."""
         used, rows, table = self.size + self.block, self.rows, self.table
-        more = self._orthonormal(more, used)[0]
+        more = self._orthonormal((more - more.dot(rows[:used].T).dot(rows[:used])) / xp.length(more), rows[:used])
         self.block, self.capacity = self.block + len(more), capacity
         self.rows = xp.zeros((capacity + self.block, rows.shape[1]), rows)
         self.table = xp.zeros((len(self.rows),) * 2, rows)
@@ -86,58 +89,47 @@ class Krylov:
 
 
 class Ceiling:
-    """Bounds on the largest eigenvalue outside the span of some orthonormal rows, each from a random vector g.
+    """A bound on the largest eigenvalue outside the span of some orthonormal rows, from a random vector g.
 
     Lanczos's recurrence gives a polynomial p with |p(A) g| ≤ 1. The top eigenvector's part of g is a standard normal
     number, so it exceeds `chance` in size with at least probability 1 - 0.8 chance. Then p(λ) ≤ 1 / chance bounds λ.
     """
 
-    def __init__(self, times: Product, outside: Array, count: int, chance: float, rng: np.random.Generator) -> None:
+    def __init__(self, times: Product, outside: Array, chance: float, rng: np.random.Generator) -> None:
         self.times, self.outside = times, outside
-        g = self._deflate(xp.normal(rng, (count, outside.shape[1]), outside))
-        self.beta = xp.sqrt(xp.dot(g, g))
-        self.vector, self.previous = g / self.beta, 0 * g
-        self.level = np.log(xp.to_host(self.beta)[:, 0] / chance)  # what Σ log(λ - θ) cannot exceed
-        self.alphas: list[np.ndarray] = []
-        self.betas: list[np.ndarray] = []
+        g = self._deflate(xp.normal(rng, outside.shape[1], outside))
+        self.alphas: list[float] = []
+        self.betas = [xp.length(g)]
+        self.vector, self.previous, self.chance = g / self.betas[0], 0 * g, chance
         self.norm = 0.0  # a lower estimate of the operator's
 
-    def _deflate(self, W: Array) -> Array:
-        return W - W.dot(self.outside.T).dot(self.outside)
+    def _deflate(self, w: Array) -> Array:
+        return w - self.outside.dot(w).dot(self.outside)
 
     def advance(self, steps: int) -> None:
+        epsilon = xp.epsilon(self.vector.dtype)
         for _ in range(steps):
-            W = self.times(self.vector)
-            scale = xp.length(W) or 1 / xp.huge(W.dtype)
-            self.norm = max(self.norm, scale / len(W) ** 0.5)
-            W = W - self.beta * self.previous if self.alphas else W
-            alpha = xp.dot(W, self.vector)
-            W = self._deflate(W - alpha * self.vector) / scale
-            length = xp.maximum(xp.sqrt(xp.dot(W, W)), xp.epsilon(W.dtype))
-            if float(length.min()) < 1e-3:  # what rounding left along the rows is about to be magnified
-                W = self._deflate(W)
-            self.previous, self.vector, self.beta = self.vector, W / length, length * scale
-            self.alphas.append(xp.to_host(alpha)[:, 0])
-            self.betas.append(xp.to_host(self.beta)[:, 0])
-            self.level += np.log(self.betas[-1])
+            w = self.times(self.vector[None])[0]
+            scale = xp.length(w) or 1 / xp.huge(w.dtype)
+            w = w - self.betas[-1] * self.previous
+            alpha = float(w.dot(self.vector))
+            w -= alpha * self.vector
+            w = self._deflate(w)
+            beta = xp.length(w) + epsilon * scale
+            if beta < 1e-3 * scale:  # what rounding left along the rows is about to be magnified
+                w = self._deflate(w)
+            self.previous, self.vector, self.norm = self.vector, w * (1 / beta), max(self.norm, scale)
+            self.alphas.append(alpha)
+            self.betas.append(beta)
+        self.roots = scipy.linalg.eigvalsh_tridiagonal(self.alphas, self.betas[1:-1], lapack_driver="sterf")
+        self.level = np.log(self.betas).sum() - math.log(self.chance)  # what Σ log(λ - root) cannot exceed
 
-    def _roots(self) -> np.ndarray:
-        pairs = zip(np.array(self.alphas, float).T, np.array(self.betas, float).T)
-        return np.array([scipy.linalg.eigvalsh_tridiagonal(a, b[:-1], lapack_driver="sterf") for a, b in pairs])
-
-    def excludes(self, value: float) -> tuple[float, bool]:
-        """The largest Ritz value, and whether every bound is below `value`."""
-        roots = self._roots()
-        top = float(roots.max())
-        return top, top < value and bool((np.log(value - roots).sum(axis=1) > self.level).all())
+    def excludes(self, value: float) -> bool:
+        return bool(self.roots[-1] < value and np.log(value - self.roots).sum() > self.level)
 
     def bound(self) -> float:
-        """The largest of the bounds, which is wrong only if they all are."""
-        roots = self._roots()
-        low = roots[:, -1]
-        high = low + np.exp(self.level / roots.shape[1])
+        low, high = self.roots[-1], self.roots[-1] + math.exp(self.level / len(self.roots))
         for _ in range(60):
             middle = (low + high) / 2
-            above = np.log(middle[:, None] - roots).sum(axis=1) > self.level
-            low, high = np.where(above, low, middle), np.where(above, middle, high)
-        return float(high.max())
+            low, high = (low, middle) if self.excludes(middle) else (middle, high)
+        return float(high)

@@ -4,7 +4,7 @@ from typing import Any, Protocol
 
 from ..backend import Array, xp
 from ..loop import Solver, Status, Stop
-from ..manifolds.orthogonal import householder
+from ..manifolds.orthogonal import householder, tidy
 from ..problem import Evaluation, Objective
 from .krylov import Ceiling, Krylov
 
@@ -12,31 +12,39 @@ from .krylov import Ceiling, Krylov
 class Quadratic(Protocol):
     """The symmetric matrix A of a problem that maximises tr XᵀAX, found as `objective.derivatives.matrix`."""
 
+    size: int
+    dense: bool
+
     def times(self, rows: Array) -> Array: ...
     def block(self, k: int) -> int: ...  # the block size at which its products are best spent
-    def exact_in_products(self, block: int) -> float: ...  # the work of `leading`
-    def leading(self, k: int) -> Array: ...  # columns that span the leading eigenvectors, by a direct method
+    def product_work(self, block: int) -> float: ...  # in floating-point operations
+    def form(self) -> bool: ...  # makes products cheaper by forming A, if it can
+    def leading(self, k: int) -> Array: ...  # the leading eigenvectors, by a direct method
+    def shortcut(self, block: int) -> float: ...  # the work of `form`, or else of `leading`, in products
 
 
 @dataclass
 class Search:
     matrix: Quadratic
-    krylov: Krylov | None = None
+    krylov: Any = None
+    ritz: Any = None  # of the basis as it is now
     finished: bool = False  # rounding allows no better answer
     ahead: bool = False  # the space has caught up with the start
-    error: float = math.inf
+    excess: float = math.inf  # the error, over what is asked for
+    rate: float = 0.0  # at which its logarithm has lately fallen with each product
 
 
 @dataclass(frozen=True)
 class Lanczos(Solver):
     """For `PCA`: the best subspace within the span of all gradients so far, by thick-restart block Lanczos.
 
-    It changes to a direct eigendecomposition when that is less work than what remains.
+    A step fills the basis once. It changes to a direct eigendecomposition when that is less work than what remains.
     """
 
     def init(self, objective: Objective, at: Evaluation) -> Search:
         if not hasattr(objective.derivatives, "matrix"):
             raise TypeError(f"Lanczos solves PCA and PCA.from_matrix, found {objective.problem}. Try LBFGS().")
+        at.error = math.inf  # only the search can tell, which saves the stopping test its probe
         return Search(objective.derivatives.matrix)
 
     def step(self, objective: Objective, at: Evaluation, state: Search) -> tuple[Evaluation, Search]:
@@ -45,62 +53,94 @@ class Lanczos(Solver):
             raise Stop(Status.STALLED)
         if state.krylov is None:
             block = matrix.block(k)
-            if _capacity(k, block) + block >= d or matrix.exact_in_products(block) < 10:
+            if _capacity(matrix, k, block) + block >= d:
                 return _exact(objective, k, state)
-            # The random part finds what a start that lies in an invariant subspace would miss.
-            start = xp.normal(objective.rng, (block, k), at.point).dot(at.point.T)
-            start += xp.normal(objective.rng, start.shape, start) * (1e-2 if objective.chosen_start else 1) / d**0.5
-            state.krylov = Krylov(matrix.times, start, _capacity(k, block), objective.rng)
+            if matrix.shortcut(block) < 10:
+                return self._shortcut(objective, at, state)
+            state.krylov = _begin(at, matrix, block)
         krylov = state.krylov
-        steps = max(_steps(state, objective), -((krylov.size - k - 1) // krylov.block))
-        for _ in range(steps):
-            if krylov.full:
-                krylov.restart(k + (krylov.capacity - k) * 2 // 5)
-            krylov.grow()
-        objective.evaluations += steps
-        new, before = _best_subspace(objective, k, state), state.error
-        state.error = new.error or 0.0
-        if krylov.products > 2 and state.error > objective.accuracy:
-            rate = math.log(before / state.error) / steps if state.error < before < math.inf else 0
-            remaining = math.log(state.error / objective.accuracy) / rate if rate else 30
-            if min(remaining, 10 * krylov.products) > matrix.exact_in_products(krylov.block):
-                return _exact(objective, k, state)
+        if krylov.size + krylov.block > krylov.capacity:
+            krylov.restart(state.ritz, k + (krylov.capacity - k) // 4)
+        while True:
+            error = _advance(objective, k, state)
+            remaining = math.log(max(state.excess, 1)) / (state.rate or 1e-9)
+            if krylov.products > 2 and min(remaining, 3 * krylov.products) > matrix.shortcut(krylov.block):
+                return self._shortcut(objective, at, state)
+            if state.excess <= 1 or krylov.size + krylov.block > krylov.capacity:
+                break
+        new = _best_subspace(objective, k, state)
+        new.error = error
         state.ahead |= state.finished or new.cost <= at.cost + 64 * objective.epsilon * abs(at.cost)
         return (new if state.ahead else at), state
+
+    def _shortcut(self, objective: Objective, at: Evaluation, state: Search) -> tuple[Evaluation, Search]:
+        if state.matrix.form():
+            return self.step(objective, at, Search(state.matrix))
+        return _exact(objective, at.point.shape[1], state)
 
     def revise(self, objective: Objective, at: Evaluation, state: Search) -> tuple[Evaluation, Search] | None:
         """A block of b vectors sees only b copies of a repeated eigenvalue. Look for more, and widen it if so."""
         (d, k), krylov = at.point.shape, state.krylov
         if not state.ahead:
             return self.step(objective, at, state)
-        if krylov is None or krylov.block >= k or not _misses_a_copy(objective, krylov, k):
+        if krylov is None or krylov.block >= k or not _misses_a_copy(objective, k, state):
             return None
         block = min(2 * krylov.block, k)
-        if _capacity(k, block) + block >= d:
+        capacity = max(_capacity(state.matrix, k, block), krylov.size + block)
+        if capacity + block >= d:
             return _exact(objective, k, state)
-        krylov.widen(xp.normal(objective.rng, (block - krylov.block, d), at.point), _capacity(k, block))
+        krylov.widen(xp.normal(objective.rng, (block - krylov.block, d), at.point), capacity)
         # Until the copy shows, the old subspace would pass for converged.
-        state.finished, state.error, cost = False, math.inf, at.cost
-        for _ in range(2 + objective.iteration):
+        cost, patience = at.cost, 2 * krylov.products + 20
+        while state.krylov and krylov.products < patience and at.cost >= cost - 64 * objective.epsilon * abs(cost):
+            state.finished, state.excess, state.rate = False, math.inf, 0.0
             at, state = self.step(objective, at, state)
-            if state.krylov is None or at.cost < cost - 64 * objective.epsilon * abs(cost):
-                break
-            state.finished = False
         return at, state
 
 
-def _capacity(k: int, block: int) -> int:
-    return max(2 * k + 28, k + 6 * block)
+def _capacity(matrix: Quadratic, k: int, block: int) -> int:
+    return max(2 * k + (60 if matrix.dense and matrix.size > 1000 else 20), k + 6 * block)
 
 
-def _steps(state: Search, objective: Objective) -> int:
-    """How many products to make before the next look, which costs as much as a few small ones."""
-    assert state.krylov
-    return max(4 // state.krylov.block, min(state.krylov.products // 6, 30), 1)
+def _begin(at: Evaluation, matrix: Quadratic, block: int) -> Krylov:
+    objective, X = at.objective, at.point
+    if objective.chosen_start or objective.iteration > 1:
+        # The random part finds what a start in an invariant subspace would miss.
+        mixed = X.dot(xp.normal(objective.rng, (X.shape[1], block), X))
+        start, product = householder(mixed + xp.normal(objective.rng, mixed.shape, X) / 100 / len(X) ** 0.5).T, None
+    else:
+        start, product = X.T[:block], at.euclidean_gradient.T[:block] / -2
+    krylov = Krylov(matrix.times, start, _capacity(matrix, X.shape[1], block), objective.rng)
+    krylov.grow(product)
+    return krylov
+
+
+def _advance(objective: Objective, k: int, state: Search) -> float:
+    """Makes most of the products that seem needed, then looks. Returns the distance to the answer."""
+    krylov, before = state.krylov, state.excess
+    needed = 0.7 * math.log(max(before, 1)) / state.rate if state.rate else math.inf
+    worth_a_look = 5 * (3e6 + 8000 * krylov.size**2) / state.matrix.product_work(krylov.block)
+    steps = max(min(needed, max(worth_a_look, krylov.products / 4)), 1, (k - krylov.size) // krylov.block + 1)
+    steps = min(int(steps), (krylov.capacity - krylov.size) // krylov.block)
+    for _ in range(steps):
+        krylov.grow()
+    objective.evaluations += steps
+    values, _, residuals = state.ritz = krylov.ritz()
+    floor, residual = _floor(values, k), xp.length(residuals[:k])
+    state.finished = residual <= floor / 2
+    error = xp.length(residuals[:k] / xp.maximum(values[:k] - values[k], floor)[:, None]) if residual > floor / 2 else 0
+    state.excess = 2 * residual / objective.tol if objective.tol and error else error / objective.accuracy / k**0.5
+    state.rate = math.log(before / state.excess) / steps if 0 < state.excess < before < math.inf else 0.0
+    return error
+
+
+def _floor(values: Array, k: int) -> float:
+    """The residual below which the Krylov relation cannot be believed."""
+    return 2 * xp.epsilon(values.dtype) * max(float(values[0]), -float(values[-1])) * k**0.5
 
 
 def _exact(objective: Objective, k: int, state: Search) -> tuple[Evaluation, Search]:
-    X = householder(state.matrix.leading(k))
+    X = state.matrix.leading(k)
     at = objective(X * _signs(X))
     at.error, state.krylov, state.finished, state.ahead = 0, None, True, True
     return at, state
@@ -113,35 +153,35 @@ def _signs(X: Array) -> Array:
 
 def _best_subspace(objective: Objective, k: int, state: Search) -> Evaluation:
     """Its cost and gradient follow from the Krylov relation, with no further product."""
-    krylov: Any = state.krylov
-    values, vectors, residuals = krylov.ritz()
+    krylov, (values, vectors, residuals) = state.krylov, state.ritz
     X = vectors[:k].dot(krylov.rows[: krylov.size]).T
-    signs = _signs(X)
-    X *= signs
-    AX = X * values[:k] + (residuals[:k] * signs[:, None]).dot(krylov.rows[krylov.size :][: krylov.block]).T
-    at = objective(X).evaluate((-values[:k].sum(), -2 * AX))
-    rounding = 2 * objective.epsilon * float(abs(values).max()) * k**0.5
-    state.finished = xp.length(residuals[:k]) <= rounding
-    at.gradient_norm = max(at.gradient_norm, 2 * rounding)
-    gaps = xp.maximum(values[:k] - values[k], rounding)
-    at.error = 0 if state.finished else xp.length(residuals[:k] / gaps[:, None])
+    if state.excess <= 1:
+        signs = _signs(X)
+        X = tidy(X * signs)
+        AX = X * values[:k] + krylov.rows[krylov.size :][: krylov.block].T.dot(residuals[:k].T * signs)
+    at = objective(X)
+    at.cost, at.gradient_norm = -float(values[:k].sum()), 2 * max(xp.length(residuals[:k]), _floor(values, k))
+    if state.excess <= 1:
+        at.results = at.cost, -2 * AX
+        at.euclidean_gradient = at.results[1]
     return at
 
 
-def _misses_a_copy(objective: Objective, krylov: Krylov, k: int) -> bool:
+def _misses_a_copy(objective: Objective, k: int, state: Search) -> bool:
     """Whether an eigenvalue above the kth lies outside the well-converged Ritz vectors."""
-    values, vectors, residuals = krylov.ritz()
+    krylov, (values, vectors, residuals) = state.krylov, state.ritz
     norms, last = xp.sqrt(xp.dot(residuals, residuals))[:, 0], float(values[k - 1])
-    above = values[values > last + 2 * xp.length(norms[:k]) + 64 * objective.epsilon * abs(values).max()]
+    above = values[values > last + 2 * xp.length(norms[:k]) + 32 * _floor(values, 1)]
     if not len(above):
         return False
-    settled = norms < 0.2 * (last - values)
+    settled, copy = norms < 0.2 * (last - values), float(above[-1])
     settled[:k] = True
-    ceiling = Ceiling(krylov.times, vectors[settled].dot(krylov.rows[: krylov.size]), 1, 1e-4, objective.rng)
+    ceiling = Ceiling(krylov.times, vectors[settled].dot(krylov.rows[: krylov.size]), 1e-3, objective.rng)
     while len(ceiling.alphas) < 100 + 2 * krylov.products:
-        ceiling.advance(steps := 2 + len(ceiling.alphas) // 8)
+        ceiling.advance(steps := 2 + len(ceiling.alphas) // 6 if ceiling.alphas else max(krylov.products // 16, 3))
         objective.evaluations += steps
-        top, excluded = ceiling.excludes(float(above[-1]))
-        if excluded or top > (last + float(above[-1])) / 2:
+        if ceiling.excludes(copy):
+            return False
+        if ceiling.roots[-1] > (last + copy) / 2:
             break
-    return not excluded
+    return True

@@ -57,6 +57,7 @@ FORMS = {
     "lists": (np.ndarray.tolist, 1),
     "strided": (lambda X: np.repeat(X, 2, axis=1)[:, ::2], 1),
     "offset": (lambda X: X + 1e8, 1),
+    "modest offset": (lambda X: X + 3e3, 1),
     "large": (lambda X: X * 1e6, 1e12),
     "small": (lambda X: X * 1e-6, 1e-12),
     "sparse": (lambda X: scipy.sparse.coo_matrix(X.astype(int)), 1),

@@ -32,14 +32,17 @@ def _by_lanczos(matrix: Matrix, X: Array) -> Certificate:
     M = xp.symmetric(X.T @ AX)
     R = xp.qr(AX - X @ M)[1]
     values = xp.eigvalsh(M)
-    # Three vectors that each fail with probability 8e-4 at most. The seed is one that no start is drawn with.
-    ceiling = Ceiling(wide.times, X.T.copy(), 3, 1e-3, np.random.default_rng([0xCE27, d, k]))
-    while True:
-        ceiling.advance(4 + len(ceiling.alphas) // 4)
-        top, mu = ceiling.excludes(-np.inf)[0], ceiling.bound()
-        rounding = 16 * d**0.5 * xp.epsilon(wide.dtype) * max(ceiling.norm, xp.length(AX), abs(top))
-        if mu - top <= abs(float(values[0]) - top) / 2 + rounding or len(ceiling.alphas) > 3000:
-            break
+    # μ is wrong only if three bounds all are, each with probability 8e-4 at most. No start is drawn with this seed.
+    rng, rows, mu, rounding = np.random.default_rng([0xCE27, d, k]), X.T.copy(), -np.inf, 0.0
+    for _ in range(3):
+        ceiling = Ceiling(wide.times, rows, 1e-3, rng)
+        while True:
+            ceiling.advance(4 + len(ceiling.alphas) // 4)
+            top, bound = float(ceiling.roots[-1]), ceiling.bound()
+            rounding = max(rounding, 16 * d**0.5 * xp.epsilon(wide.dtype) * max(ceiling.norm, xp.length(AX), abs(top)))
+            if bound - top <= abs(float(values[0]) - top) / 2 + rounding or len(ceiling.alphas) > 3000:
+                break
+        mu = max(mu, bound)
     raised = xp.concatenate([xp.concatenate([M, R.T], 1), xp.concatenate([R, mu * xp.eye(k, M)], 1)])
     reason = (
         f"No subspace beats the sum of the {k} largest eigenvalues, bounded here from the point's residual and a"

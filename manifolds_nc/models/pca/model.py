@@ -13,7 +13,8 @@ from ...problem import Certificate, Problem
 from ...problem.handwritten import Handwritten
 from ...solvers import Lanczos
 from .certificate import certificate
-from .matrices import Covariance, Matrix, covariance
+from .covariance import Covariance, covariance
+from .matrices import Matrix
 
 
 class PCA(Problem):

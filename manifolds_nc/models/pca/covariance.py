@@ -1,0 +1,148 @@
+"""The covariance of rows of data, formed only where that saves work."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...autodiff.boxes import is_operator
+from ...backend import Array, xp
+from ...manifolds.orthogonal import householder
+from .matrices import READ, Matrix, numbers, refuse_non_finite
+
+_CHUNK = 2048
+
+
+class Covariance(Matrix):
+    """(A - offset)ᵀ (A - offset) / (n - 1) for rows of data A. The offset is never subtracted from the data itself."""
+
+    def __init__(self, A: Any, offset: Array) -> None:
+        super().__init__(A)
+        self.offset, self.count = offset, A.shape[0]
+        self.order = min(A.shape)
+        self.tall = self.count >= self.size
+        self.formed: Any = None
+
+    def form(self) -> bool:
+        if self.formed or not self.tall:
+            return False
+        self.formed = Matrix(self.small)
+        return True
+
+    def astype(self, dtype: Any) -> "Covariance":
+        if dtype == self.dtype:
+            return Covariance(self.A, self.offset)  # a new one, so that no run depends on what another has formed
+        A = self.A.astype(dtype)
+        return Covariance(A, column_means(A) if self.offset.any() else self.offset.astype(dtype))
+
+    def times(self, rows: Array) -> Array:
+        if self.formed or self.shortcut(len(rows)) < 3 and self.form():
+            return self.formed.times(rows)
+        scores = self.A @ (rows[0] if len(rows) == 1 else rows.T) - rows.dot(self.offset)
+        return self._lift(scores).reshape(-1, len(rows)).T / (self.count - 1)
+
+    def _lift(self, scores: Array) -> Array:
+        product = (scores.T @ self.A).T if self.dense else self.A.T @ scores
+        return product - (self.offset[:, None] if scores.ndim > 1 else self.offset) * scores.sum(axis=0)
+
+    def block(self, k: int) -> int:
+        return k if self.dense and k > 3 and not self.formed else super().block(k)
+
+    def product_work(self, block: int) -> float:
+        if self.formed:
+            return self.formed.product_work(block)
+        return 2 * (self.A.size * (READ + 4.5 * block) if self.dense else self.A.nnz * 4 * (READ + 8 * block))
+
+    def _direct_work(self) -> float:
+        return 800 * self.size**2 if self.tall and not self.formed else super()._direct_work()
+
+    def _small_work(self) -> float:
+        return self.A.size * self.order if self.dense else 400 * self.A.nnz**2 / max(self.A.shape)
+
+    @cached_property
+    def small(self) -> Array:
+        # Products lose digits in proportion to the offset, but a Gram matrix in proportion to its square.
+        if self.dense and _is_far(self.A, self.offset, 0.1):
+            return self._by_chunks()[0]
+        return self._centred(_gram(self.A if self.tall else self.A.T))
+
+    def _centred(self, gram: Array) -> Array:
+        if self.tall:
+            gram -= (self.count * self.offset)[:, None] * self.offset
+        else:
+            along = self.A @ self.offset - self.offset.dot(self.offset) / 2
+            gram -= along[:, None] + along
+        return gram / (self.count - 1)
+
+    def _by_chunks(self) -> tuple[Array, float]:
+        """`small` with less rounding, and a bound on that rounding which hardly grows with the number of rows."""
+        A = self.A if self.tall else self.A.T
+        A = A if self.dense else A.tocsr()
+        centre = xp.broadcast_to(self.offset if self.tall else self.offset[:, None], A.shape)
+        chunks = (slice(i, i + _CHUNK) for i in range(0, A.shape[0], _CHUNK))
+        gram: Array = sum(_gram(A[rows] - centre[rows] if self.dense else A[rows]) for rows in chunks)
+        terms = min(A.shape[0], _CHUNK) + A.shape[0] / _CHUNK + 8 + (0 if self.dense else self.count)
+        error = 2 * terms * xp.epsilon(self.dtype) * float(xp.diagonal(gram).sum()) / (self.count - 1)
+        return gram / (self.count - 1) if self.dense else self._centred(gram), error
+
+    def leading(self, k: int) -> Array:
+        if self.tall:
+            return super().leading(k)
+        columns = xp.zeros((self.size, k), self.offset)  # beyond the rank, any orthonormal columns will do
+        columns[:, : self.count] = self._lift(super().leading(min(k, self.count)))
+        return householder(columns)
+
+    def precise(self) -> tuple[Array, float]:
+        return self.astype(np.dtype(np.float64))._by_chunks()
+
+
+def _is_far(A: Array, mean: Array, share: float) -> bool:
+    """Whether the mean is so large beside the spread of some rows that it takes this share of the digits."""
+    sample = A[:: max(len(A) // 16, 1)]
+    return xp.length(mean) * len(sample) ** 0.5 > xp.epsilon(A.dtype) ** -share * xp.length(sample - sample[0])
+
+
+def _gram(A: Any) -> Array:
+    return (A.T @ A).toarray() if is_operator(A) else A.T @ A
+
+
+def column_means(A: Any) -> Array:
+    """By BLAS, in chunks whose sums add up in float64."""
+    if is_operator(A):
+        return (np.bincount(A.indices, A.data, A.shape[1]) / A.shape[0]).astype(A.dtype)
+    ones = xp.zeros(min(len(A), _CHUNK), A) + 1
+    sums = ((ones[: len(A) - i] @ A[i : i + len(ones)]).astype(np.float64) for i in range(0, len(A), len(ones)))
+    return xp.asarray(sum(sums) / len(A), A)
+
+
+def covariance(data: Any, center: bool) -> tuple[Covariance, Array]:
+    """The covariance of rows of data, and their mean."""
+    A = numbers(data, "data")
+    if is_operator(A) and not hasattr(A, "tocsr"):
+        raise TypeError(
+            "data is a linear operator, expected an array or a sparse matrix. Use PCA.from_matrix(A.T @ A)."
+        )
+    if A.shape[0] < 2:
+        raise ValueError(f"data has shape {A.shape}, expected at least two rows, one a sample.")
+    if not is_operator(A) and (A.itemsize not in A.strides or min(A.strides) <= 0):
+        A = A.copy()  # BLAS would copy it for every product
+    mean = column_means(A)
+    if not math.isfinite(xp.length(mean)):
+        refuse_non_finite(A, "data")
+    if not center:
+        return Covariance(A, 0 * mean), 0 * mean
+    # Subtracting the mean afterwards cancels digits where it is large beside the spread. Then shift the data first.
+    if is_operator(A):
+        from scipy.sparse import csr_array
+
+        # Such a column is nearly full already, so the data stays sparse.
+        far = mean**2 > 0.9 * np.bincount(A.indices, A.data.astype(np.float64) ** 2, A.shape[1]) / A.shape[0]
+        shift = mean * far
+        shifted = A - csr_array(np.ones((A.shape[0], 1), A.dtype)) @ csr_array(shift[None]) if far.any() else A
+    else:
+        far = _is_far(A, mean, 0.2)
+        shift = xp.sort(A[:: max(len(A) // 32, 1)], axis=0)[min(len(A), 32) // 2] if far else 0 * mean
+        shifted = A - shift if far else A
+    offset = mean if shifted is A else column_means(shifted)
+    return Covariance(shifted, offset), shift + offset
