@@ -1,0 +1,32 @@
+"""A tour: declare a cost and solve it, then find the principal components of handwritten digits, with a proof."""
+
+import autograd.numpy as np
+import matplotlib.pyplot as plt
+from sklearn.datasets import load_digits
+
+import manifolds_nc as mnc
+
+
+def energy(X):
+    """Coulomb's, for unit charges at the columns of X."""
+    i, j = np.triu_indices(X.shape[1], 1)
+    return np.sum(1 / np.linalg.norm(X[:, i] - X[:, j], axis=0))
+
+
+charges = mnc.solve(mnc.Problem(mnc.Oblique(3, 12), energy), seed=0)
+print(f"12 charges on a sphere: energy {charges.cost:.9f}; the icosahedron has 49.165253058")
+print(f"  {charges}")
+
+images = load_digits().data  # E. Alpaydin and C. Kaynak, Optical Recognition of Handwritten Digits, UCI
+digits = mnc.solve(mnc.PCA(images, k=10), seed=0)
+exact = np.linalg.eigvalsh(np.cov(images.T))[-10:].sum()
+print(f"10 components of the digits: variance {digits.cost:.9f}; eigvalsh gives {exact:.9f}")
+print(f"  certificate: {digits.certificate}")
+
+figure, axes = plt.subplots(2, 5, figsize=(9, 4.4), layout="constrained")
+for panel, component, variance in zip(axes.flat, digits.point.T, digits.variances):
+    panel.imshow(component.reshape(8, 8), cmap="RdBu_r", vmin=-0.45, vmax=0.45)
+    panel.set(title=f"variance {variance:.1f}", xticks=[], yticks=[])
+figure.suptitle(f"Principal components of the digits, optimal to within {digits.certificate.gap:.0e}")
+figure.savefig("tour.png")
+print("Saved tour.png")
