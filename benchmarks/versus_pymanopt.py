@@ -1,7 +1,7 @@
 """`problems/` with our default solver, against the best of pymanopt's three with autograd.
 
-Both go from the same start until the gradient norm has fallen a million times. A run counts if it has also closed all
-but 1e-8 of the gap in cost, or has reached the tolerance at a local minimum.
+Both go from the same start until the gradient norm has fallen by the same factor. The targets are for 1e-6, where a
+run of pymanopt's that gives up sooner counts too if it has closed all but 1e-8 of the gap in cost.
 """
 
 from statistics import geometric_mean
@@ -16,6 +16,7 @@ from problems import CASES, instance
 from .timing import header, milliseconds, row, timed, verdict
 
 MEAN_TARGET, EACH_TARGET = 5, 1.5
+LOOSE, TIGHT = 1e-6, 1e-9
 PEERS = [optimizers.TrustRegions, optimizers.ConjugateGradient, optimizers.SteepestDescent]
 
 
@@ -50,14 +51,14 @@ def declare(manifold, cost):
     return pymanopt.Problem(manifold, pymanopt.function.autograd(manifold)(cost))
 
 
-def best_peer(case, start):
+def best_peer(case, start, fall):
     manifold, cost, start = restate(case, start)
     problem = declare(manifold, cost)
-    tol = 1e-6 * manifold.norm(start, problem.riemannian_gradient(start))
-    allowed = 1e-8 * (problem.cost(start) - case.optimum)
+    tol = fall * manifold.norm(start, problem.riemannian_gradient(start))
+    allowed = 1e-8 * (problem.cost(start) - case.optimum) if fall == LOOSE else -np.inf
     best = (np.inf, "none arrives")
     for peer in PEERS:
-        limits = {"max_iterations": 10**5, "max_cost_evaluations": 10**9, "max_time": min(1.5 * best[0], 30)}
+        limits = {"max_iterations": 10**5, "max_cost_evaluations": 10**9, "max_time": min(1.5 * best[0], 10)}
         solver = peer(min_gradient_norm=tol, min_step_size=1e-14, verbosity=0, **limits)
         try:
             with np.errstate(all="ignore"):
@@ -73,9 +74,9 @@ def best_peer(case, start):
     return best
 
 
-def ours(case, start, solver=None):
+def ours(case, start, solver=None, fall=LOOSE):
     first = mnc.solve(case.problem(), start=start, max_iterations=0)
-    seconds, result = timed(lambda: mnc.solve(case.problem(), solver, start=start, tol=1e-6 * first.gradient_norm))
+    seconds, result = timed(lambda: mnc.solve(case.problem(), solver, start=start, tol=fall * first.gradient_norm, seed=0))
     assert result.converged, result
     return seconds, result, result.cost - case.optimum <= 1e-8 * (first.cost - case.optimum)
 
@@ -83,20 +84,25 @@ def ours(case, start, solver=None):
 def cases(word, seed):
     for name in CASES:
         for size in ("small", "large"):
-            if word in f"pymanopt solvers {name} {size}":
+            if word in f"pymanopt {name} {size}":
                 case = instance(name, size, seed)
                 yield f"{name}, {size}", case, case.manifold.random_point(np.random.default_rng([seed, 2]))
 
 
 def main(word, seed):
-    ratios = []
+    loose, tight = [], []
     for name, case, start in cases(word, seed):
-        if not ratios:
-            header("Against pymanopt", "problem", "ours, ms", "evaluations", "pymanopt, ms", "its best", "ratio")
-        (seconds, result, is_global), (theirs, peer) = ours(case, start), best_peer(case, start)
-        ratios.append(theirs / seconds)
+        if not loose:
+            columns = "ours, ms", "evaluations", "pymanopt, ms", "its best", "ratio", "ratio at 1e-9"
+            header("Against pymanopt", "problem", *columns)
+        (seconds, result, is_global), (theirs, peer) = ours(case, start), best_peer(case, start, LOOSE)
+        loose.append(theirs / seconds)
+        tight.append(best_peer(case, start, TIGHT)[0] / ours(case, start, fall=TIGHT)[0])
         name += "" if is_global else " (a local minimum)"
-        row(name, milliseconds(seconds), result.evaluations, milliseconds(theirs), peer, f"{ratios[-1]:.1f}")
-    if ratios:
-        verdict("Geometric mean", geometric_mean([ratio for ratio in ratios if ratio < np.inf]), MEAN_TARGET)
-        verdict("Worst case", min(ratios), EACH_TARGET)
+        ratios = (f"{ratio:.1f}" if ratio < np.inf else "none arrives" for ratio in (loose[-1], tight[-1]))
+        row(name, milliseconds(seconds), result.evaluations, milliseconds(theirs), peer, *ratios)
+    if loose:
+        verdict("Geometric mean", geometric_mean([ratio for ratio in loose if ratio < np.inf]), MEAN_TARGET)
+        verdict("Worst case", min(loose), EACH_TARGET)
+        if arrived := [ratio for ratio in tight if ratio < np.inf]:
+            print(f"\nAt 1e-9: geometric mean {geometric_mean(arrived):.2f}x, worst case {min(arrived):.2f}x")

@@ -201,6 +201,8 @@ class Algebra(Graph):
             return self.multiply(a, b)
         if _is_flipped(a) and b.ndim > 1 and (_is_flipped(b) or b.constant is not None):
             return self.transpose(self.matmul(self.transpose(b), a.args[0]))
+        if a.ndim > 2 and b.ndim == 2 and not made_by(a, kernels.transpose):  # one tall product, not many small ones
+            return self.reshape(self.matmul(self.reshape(a, (a.size // a.shape[-1], a.shape[-1])), b), shape)
         if b.function is np.matmul and b.ndim > 1 and b.args[1].ndim > 1 and b.shape[-2] > b.args[0].shape[-1]:
             # A (X C) is (A X) C, which is nearly free where X is thin and A X is known.
             known = self.find(np.matmul, a, b.args[0])

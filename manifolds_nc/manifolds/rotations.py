@@ -1,23 +1,50 @@
+from collections.abc import Callable
+
 import numpy as np
 
 from ..backend import Array, xp
+from .frame import Frame
 from .geometry import sizes
-from .orthogonal import T, exp_skew, log_rotation
+from .orthogonal import T, exp_skew, log_rotation, orthonormalize, tidy
 from .stiefel import Stiefel, StiefelFrame
 
 
-class RotationFrame(StiefelFrame):
+class RotationFrame(Frame):
+    """Coordinates are the skew matrices XᵀV. They are valid at every point, so a solver's history loses nothing."""
+
     __slots__ = ()
 
-    def project(self, w: Array) -> Array:
-        return self.point @ xp.skew(T(self.point) @ w)
+    def coordinates(self, v: Array) -> Array:
+        return T(self.point) @ v
 
-    def _geodesic(self, V: Array) -> tuple[Array, Array]:
-        turn = exp_skew(xp.skew(T(self.point) @ V))
-        return self.point @ turn, V @ turn
+    def tangent(self, w: Array) -> Array:
+        return self.point @ w
+
+    covector = tangent
+
+    def project(self, w: Array) -> Array:
+        return xp.skew(w)
+
+    def gradient(self, euclidean: Array) -> Array:
+        return xp.skew(T(self.point) @ euclidean)
+
+    cancelled = StiefelFrame.cancelled  # type: ignore[assignment]
+
+    def hessian(self, gradient: Array) -> Callable[[Array, Array], Array]:
+        normal = xp.symmetric(T(self.point) @ gradient)
+        return lambda product, w: xp.skew(T(self.point) @ product - w @ normal)
+
+    def retract(self, w: Array) -> Frame:
+        return RotationFrame(self.manifold, orthonormalize(self.point + self.point @ w))
+
+    def exp(self, w: Array) -> Frame:
+        return RotationFrame(self.manifold, tidy(self.point @ exp_skew(xp.skew(w))))
+
+    def velocity(self, w: Array) -> Array:
+        return self.exp(w).tangent(w)
 
     def log(self, other: Array) -> Array:
-        return self.point @ log_rotation(T(self.point) @ other)
+        return log_rotation(T(self.point) @ other)
 
 
 class SpecialOrthogonal(Stiefel):

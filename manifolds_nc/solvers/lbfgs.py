@@ -48,17 +48,18 @@ class Memory:
 class LBFGS(Descent):
     """Limited-memory BFGS in compact form (Byrd, Nocedal and Schnabel 1994), from the last `memory` steps.
 
-    The history stays in coordinates and is not transported; only the direction is projected.
+    The history stays in coordinates and is not transported; only the direction is projected. By default it holds 10
+    steps, or up to 30 where points are so small that more cost nothing.
     """
 
-    memory: int = 10
+    memory: int | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.memory, Integral) or not 1 <= self.memory <= 1000:
+        if self.memory is not None and not (isinstance(self.memory, Integral) and 1 <= self.memory <= 1000):
             raise ValueError(f"memory is {self.memory!r}, expected an integer from 1 to 1000.")
 
     def init(self, objective: Objective, at: Evaluation) -> Memory:
-        return Memory(self.memory, at.flat_gradient)
+        return Memory(self.memory or min(max(30_000 // at.flat_gradient.size, 10), 30), at.flat_gradient)
 
     def step(self, objective: Objective, at: Evaluation, state: Memory) -> tuple[Evaluation, Memory]:
         if state.count:

@@ -38,7 +38,7 @@ def negative_curvature(at: Evaluation) -> tuple[Array, float] | None:
     objective, dim = at.objective, at.objective.manifold.dim
     direction = residual = at.random_direction()
     square = length = 1.0  # of the residual and of the direction, both squared
-    largest, flat = 0.0, max(1e-5, 4 * objective.epsilon**0.5)
+    shrinkage, largest, flat = 1.0, 0.0, max(1e-5, 4 * objective.epsilon**0.5)
     for _ in range(min(2 * dim, 200 + objective.iteration)):
         product = at.differenced_hessian(direction, central=False)
         bend = float(at.inner(direction, product))
@@ -47,7 +47,8 @@ def negative_curvature(at: Evaluation) -> tuple[Array, float] | None:
             return (at.project(direction) / length**0.5, curvature) if math.isfinite(curvature) else None
         residual = residual - square / bend * product
         before, square = square, float(at.inner(residual, residual))
-        if square < 1e-3 / dim:
+        shrinkage += 1 / square if square else math.inf  # one over the least squared residual of any combination
+        if shrinkage > 1e3 * dim:
             break
         direction, length = residual + square / before * direction, square + (square / before) ** 2 * length
     return None
