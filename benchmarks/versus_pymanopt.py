@@ -76,7 +76,9 @@ def best_peer(case, start, fall):
 
 def ours(case, start, solver=None, fall=LOOSE):
     first = mnc.solve(case.problem(), start=start, max_iterations=0)
-    seconds, result = timed(lambda: mnc.solve(case.problem(), solver, start=start, tol=fall * first.gradient_norm, seed=0))
+    seconds, result = timed(
+        lambda: mnc.solve(case.problem(), solver, start=start, tol=fall * first.gradient_norm, seed=0)
+    )
     assert result.converged, result
     return seconds, result, result.cost - case.optimum <= 1e-8 * (first.cost - case.optimum)
 

@@ -41,6 +41,8 @@ def solve(
     step, and stops the run by returning true. `keep_every=n` keeps every nth point in `history["point"]`.
     """
     began = perf_counter()
+    if isinstance(max_iterations, float) and max_iterations.is_integer():  # as in 1e4
+        max_iterations = int(max_iterations)
     _check_numbers(Integral, 1, starts=starts, keep_every=keep_every)
     _check_numbers(Integral, 0, max_iterations=max_iterations)
     _check_numbers(Real, 0, tol=tol, relative_gap=relative_gap, max_time=max_time)

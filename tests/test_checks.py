@@ -32,7 +32,7 @@ def test_hessians_on_products(M):
     assert mnc.check_hessian(mnc.Problem(M, lambda x, R: np.sum(np.sin(R @ x * W))))
 
 
-@pytest.mark.parametrize("n", [3, 1000])
+@pytest.mark.parametrize("n", [3, 1600])
 def test_least_curvature_of_a_rayleigh_quotient(n):
     values = np.arange(1.0, n + 1)
     problem = mnc.Problem(mnc.Sphere(n), lambda x: values @ x**2)
@@ -69,3 +69,13 @@ def test_a_broken_manifold_fails_the_law_that_it_breaks(methods, law):
     report = mnc.check_manifold(type("Broken", (Ellipse,), methods)())
     assert not report and any(law in failure for failure in report.failures)
     assert "FAILS" in repr(report)
+
+
+def test_a_wrong_gradient_cannot_hide_behind_a_large_part_or_rounding():
+    w, plane = np.array([1e6, 1]), mnc.Euclidean(2)
+    for sign in (1, -1):
+        problem = mnc.Problem(plane, lambda x: w @ x**2, gradient=lambda x, sign=sign: 2 * w * x * [1, sign])
+        assert bool(mnc.check_gradient(problem, [1, 1])) == (sign > 0)
+    for factor in (2, 1):
+        problem = mnc.Problem(plane, lambda x: 1e4 + x @ x, gradient=lambda x, factor=factor: factor * x)
+        assert bool(mnc.check_gradient(problem, np.ones(2, np.float32))) == (factor == 2)

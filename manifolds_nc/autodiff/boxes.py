@@ -9,11 +9,11 @@ from typing import Any
 
 import autograd.numpy as anp
 import numpy as np
-from autograd.core import SparseObject
+from autograd.core import SparseObject, primitive_vjps
 from autograd.numpy.numpy_boxes import ArrayBox
 from autograd.tracer import Box, getval, trace_stack
 
-from .primitives import sparse_product
+from .primitives import norm, norm_rule, sparse_product
 
 _lock = threading.RLock()
 
@@ -29,11 +29,12 @@ _HARMLESS = {"shape", "ndim", "iscomplexobj", "result_type", "metadata", "parse_
 def tracing(make_box: Callable[[Any, int, Any], Any] | None = None) -> Iterator[int]:
     """Use autograd alone, and leave its state as it was, also after an exception. Yields a fresh trace level.
 
-    Meanwhile `make_box(value, level, node)` wraps results in this thread, unless it returns None.
+    Meanwhile `make_box(value, level, node)` wraps results in this thread, unless it returns None, and `norm`
+    has a corrected rule.
     """
     with _lock:
         top, mappings, thread = trace_stack.top, Box.type_mappings, threading.get_ident()
-        usual = dict(mappings)
+        usual, usual_rule = dict(mappings), primitive_vjps[norm]
 
         def choose(value: Any, level: int, node: Any) -> Any:
             box = make_box(value, level, node) if make_box and threading.get_ident() == thread else None
@@ -42,10 +43,11 @@ def tracing(make_box: Callable[[Any, int, Any], Any] | None = None) -> Iterator[
         try:
             if make_box:
                 mappings.update(dict.fromkeys(_BOXED, choose))
+            primitive_vjps[norm] = lambda *call: (norm_rule if threading.get_ident() == thread else usual_rule)(*call)
             trace_stack.top += 1
             yield trace_stack.top
         finally:
-            trace_stack.top = top
+            trace_stack.top, primitive_vjps[norm] = top, usual_rule
             for kind in _BOXED if make_box else ():
                 if kind in usual:
                     mappings[kind] = usual[kind]

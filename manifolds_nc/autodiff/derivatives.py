@@ -112,7 +112,7 @@ class Derivatives:
         replaying = self._script and not self.refusal
         if not (thorough and replaying):
             with tracing(), suppress(Exception):  # evaluating again raises it properly
-                if abs(scalar(self.function(*arrays)) - cost) <= 16 * xp.epsilon(arrays[0].dtype) * rounding:
+                if abs(self._value(arrays) - cost) <= 16 * xp.epsilon(arrays[0].dtype) * rounding:
                     return not thorough
         if not replaying:
             return False
@@ -130,13 +130,16 @@ class Derivatives:
         self._forget()
         return False
 
+    def _value(self, arrays: Arrays) -> Any:
+        return scalar(self.function(*[array.copy() for array in arrays]))  # it may write to its arguments
+
     def _plain(self, *arrays: Array) -> Any:
         try:
             with tracing(self._boxes):
                 gradients, cost = self._plain_gradient(arrays)
             return (cost, *gradients)
         except (TypeError, ValueError, AttributeError, NotImplementedError, IndexError) as error:
-            cost = scalar(self.function(*arrays))  # a cost that fails by itself speaks for itself
+            cost = self._value(arrays)  # a cost that fails by itself speaks for itself
             if isinstance(error, np.linalg.LinAlgError):
                 return (cost, *(array * np.nan for array in arrays))
             if self._boxes is None:
@@ -155,8 +158,8 @@ class Derivatives:
         rule, cost = _linearize(lambda boxes: scalar(self.function(*boxes)), arrays)
         return rule(np.ones_like(getval(cost))[()]), cost
 
-    def hessian(self, *arrays: Array) -> Callable[..., Arrays]:
-        """The Hessian at this point, as a function from directions to products."""
+    def hessian(self, *arrays: Array) -> Callable[..., Arrays] | None:
+        """The Hessian at this point, as a function from directions to products; None if autograd has none."""
         if self._hessian is None:
             self._hessian = self._plain_hessian
             if not self.refusal:
@@ -178,9 +181,14 @@ class Derivatives:
             graph, inputs, outputs = lower(tape, list(map(unbox, products)))
             return compile_graph(graph, inputs[: len(arrays)], outputs, inputs[len(arrays) :])
 
-    def _plain_hessian(self, *arrays: Array) -> Callable[..., Arrays]:
-        with tracing(self._boxes):
-            rule, _ = _linearize(lambda boxes: self._plain_gradient(boxes)[0], arrays)
+    def _plain_hessian(self, *arrays: Array) -> Callable[..., Arrays] | None:
+        try:
+            with tracing(self._boxes):
+                rule, _ = _linearize(lambda boxes: self._plain_gradient(boxes)[0], arrays)
+            rule(arrays)
+        except (TypeError, NotImplementedError, AttributeError):  # a rule that cannot itself be differentiated
+            self._hessian = lambda *arrays: None
+            return None
         return lambda *directions: rule(directions)
 
     def blame(self, *arrays: Array) -> str | None:

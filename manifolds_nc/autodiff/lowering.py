@@ -11,7 +11,7 @@ from autograd.numpy import numpy_vjps
 from . import kernels
 from .algebra import Algebra, is_number, made_by, split_factor
 from .graph import Shape, Value
-from .primitives import is_basic, scatter, sparse_product
+from .primitives import is_basic, norm, scatter, sparse_product
 from .tape import Operation, Tape, getitem, same_sparse, where
 
 
@@ -230,7 +230,7 @@ _TRANSLATIONS: dict[Any, Callable[..., Value | None]] = {
     anp.swapaxes: _swapaxes,
     anp.sum: _sum,
     getattr(anp.numpy_wrapper, "_primitive_mean", anp.mean): _mean,
-    getattr(anp.linalg, "_primitive_norm", anp.linalg.norm): _norm,
+    norm: _norm,
     anp.trace: _trace,
     anp.matmul: _matmul,
     anp.dot: _dot,

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+import autograd.numpy as anp
 import numpy as np
+from autograd.core import primitive_vjps
 from autograd.extend import JVPNode, VJPNode, defvjp, defvjp_argnum, primitive, register_notrace
 
 from ..backend import Array
@@ -39,6 +41,21 @@ def scatter(shape: tuple[int, ...], dtype: Any, *indices_and_values: Any) -> Arr
 
 
 defvjp_argnum(scatter, lambda argnum, _, args, kwargs: lambda g: g[args[argnum - 1]])
+
+
+norm = getattr(anp.linalg, "_primitive_norm", anp.linalg.norm)  # the primitive, which newer releases wrap
+_autograds_norm_rule = primitive_vjps[norm]
+
+
+def norm_rule(positions: Any, result: Any, args: Any, kwargs: Any) -> Any:
+    """autograd's rule is silently wrong under `keepdims` and for negative pairs of axes. Give it neither."""
+    x, given = args[0], dict(zip(("ord", "axis", "keepdims"), args[1:]), **kwargs)
+    axis, shape = given.get("axis"), anp.shape(x)
+    axes = range(len(shape)) if axis is None else sorted(int(a) % len(shape) for a in np.atleast_1d(axis))
+    kept = tuple(length for a, length in enumerate(shape) if a not in axes)
+    options = {"ord": given.get("ord"), "axis": None if axis is None else tuple(axes) if len(axes) > 1 else axes[0]}
+    rule = _autograds_norm_rule(positions, anp.reshape(result, kept), (x,), options)
+    return lambda g: rule(anp.reshape(g, kept))
 
 
 def is_basic(index: Any) -> bool:

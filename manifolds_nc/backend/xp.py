@@ -89,6 +89,7 @@ def eye(n: int, like: Array) -> Array:
 
 
 def normal(rng: np.random.Generator, shape: int | tuple[int, ...], like: Array) -> Array:
+    rng.standard_normal()  # out of step with a point that was drawn from the same seed
     return asarray(rng.standard_normal(shape), like)
 
 

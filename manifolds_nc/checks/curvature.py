@@ -21,7 +21,7 @@ def least_curvature(problem: Problem, point: Point) -> float:
         at = first_evaluation(problem, point, np.random.default_rng(0))
         if not at.finite or not dim:
             return math.nan if dim else math.inf
-        if dim > 300 and at.objective.orthonormal:
+        if dim > 1500 and at.objective.orthonormal:
             return _least_by_lanczos(at)
         spanning = xp.qr(xp.transpose(xp.stack([at.random_direction() for _ in range(dim)])))[0]
         basis = xp.stack([at.project(w) for w in xp.transpose(spanning)])
@@ -31,7 +31,7 @@ def least_curvature(problem: Problem, point: Point) -> float:
 
 
 def _least_by_lanczos(at: Evaluation) -> float:
-    from scipy.sparse.linalg import LinearOperator, eigsh
+    from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh
 
     # The shift puts the answer below the zeros of the normal space, and makes the tolerance an absolute one.
     start = at.random_direction()
@@ -44,7 +44,14 @@ def _least_by_lanczos(at: Evaluation) -> float:
         return xp.to_host(at.flat_hessian(w) / shift - w)
 
     operator = LinearOperator((start.size, start.size), shifted, dtype=start.dtype)
-    (value,) = eigsh(operator, 1, which="SA", v0=xp.to_host(start), ncv=60, tol=at.objective.accuracy)[0]
+    try:
+        (value,) = eigsh(operator, 1, which="SA", v0=xp.to_host(start), ncv=80, maxiter=500, tol=at.objective.accuracy)[
+            0
+        ]
+    except ArpackNoConvergence:
+        raise ArithmeticError(
+            "the Hessian is too ill-conditioned to find its least eigenvalue. Rescale the variables."
+        ) from None
     return float(value + 1) * shift
 
 

@@ -18,7 +18,12 @@ def check_gradient(problem: Problem, point: Point | None = None, seed: Seed = 0)
     """Whether the gradient predicts the cost's slope along random directions, at `point` or at a random one."""
     with np.errstate(all="ignore"):
         at = first_evaluation(problem, point, np.random.default_rng(seed))
-        error = worst(_slope_error(at, at.random_direction()) for _ in range(3))
+        directions = [at.random_direction() for _ in range(3)]
+        if at.gradient_norm and problem.manifold.dim > 1:  # across the gradient, its large parts cannot hide an error
+            along = at.flat_gradient / at.gradient_norm
+            across = directions[0] - at.inner(along, directions[0]) * along
+            directions.append(across / at.norm(across))
+        error = worst(_slope_error(at, w) for w in directions)
     return Report("The gradient", {"it matches differences of the cost": error}, at.objective.epsilon ** (1 / 3))
 
 
@@ -48,18 +53,17 @@ def least(errors: Iterable[float]) -> float:
 
 
 def _slope_error(at: Evaluation, w: Array) -> float:
-    slope, errors = float(at.inner(at.flat_gradient, w)), []
-    typical = at.gradient_norm / math.sqrt(at.objective.manifold.dim or 1)
-    terms = abs(at.cost) + at.frame.cancelled(at.euclidean_gradient) * at.size
-    for step in _STEPS:
-        h = step * at.unit
-        ahead, behind = at.move(h * w), at.move(-h * w)
-        measured = (ahead.cost - behind.cost) / (2 * h)
-        bend = abs(at.inner(ahead.flat_gradient - behind.flat_gradient, w)) / (2 * step)
-        rounding = 4 * at.objective.epsilon * terms / max(h, 1e-3 * at.unit)
-        excess = abs(measured - slope) - rounding
-        errors.append(0.0 if excess <= 0 else excess / (max(abs(measured), typical) + 1e-3 * float(bend) or math.nan))
-    return least(errors)
+    """Zero unless some difference contradicts the slope by more than its own uncertainty, and none confirms it."""
+    slope, steps = float(at.inner(at.flat_gradient, w)), at.reach(w) * np.array(_STEPS)
+    pairs = [(at.move(h * w), at.move(-h * w)) for h in steps.tolist()]
+    measured = np.array([ahead.cost - behind.cost for ahead, behind in pairs]) / (2 * steps)
+    bends = np.array([float(at.inner(a.flat_gradient - b.flat_gradient, w)) for a, b in pairs]) / np.array(_STEPS)
+    rounding = 4 * at.objective.epsilon * (abs(at.cost) + at.frame.cancelled(at.euclidean_gradient) * at.size) / steps
+    error, scale = abs(measured - slope), np.maximum(abs(measured), abs(slope)) + 1e-3 * abs(bends) + 1e-300
+    gaps = abs(np.diff(measured))
+    excess = (error - rounding - 2 * np.maximum([gaps[0], *gaps], [*gaps, math.inf])) / scale
+    excess = excess[np.isfinite(excess) & ((measured != 0) | (np.arange(len(steps)) == 0))]
+    return min(least((error + rounding) / scale), max(excess.max(), 0.0) if len(excess) else math.inf)
 
 
 def _bend_error(at: Evaluation, w: Array, bend: float, size: float) -> float:

@@ -34,7 +34,8 @@ def wrong_gradient(at: Evaluation) -> Stop | None:
     downhill = at.flat_gradient / -(at.norm(at.flat_gradient) or 1)
     for direction in (at.random_direction(), downhill):
         first, errors, opposed = float(at.inner(at.flat_gradient, direction)), [], True
-        for h in (objective.epsilon**0.25 * at.unit, objective.epsilon**0.25 * at.unit / 4):
+        longer = objective.epsilon**0.25 * at.reach(direction)
+        for h in (longer, longer / 4):
             near = at.move(h * direction)
             last, mean = float(near.inner(near.flat_gradient, direction)), (near.cost - at.cost) / h
             error = mean - (first + last) / 2

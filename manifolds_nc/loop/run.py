@@ -14,6 +14,7 @@ from ..problem import Evaluation
 from . import diagnosis
 from .progress import Progress
 from .result import Result
+from .second_look import better_point, lifted_point
 from .solver import Solver, Status, Stop
 from .stopping import Test
 
@@ -95,6 +96,8 @@ class _Run:
                 raise self._out_of_budget(done >= limit)
             elif self.stuck:
                 outcome = at, self.state
+            elif done % 20 == 19 and solver.descends and (lifted := lifted_point(at)):
+                outcome = lifted, solver.init(objective, lifted)
             else:
                 try:
                     if not patient and test.idle > 100 + done // 4:
@@ -154,32 +157,52 @@ class _Run:
     def _improved(self) -> bool:
         return self.sign * self.rows[-1][0] < self.sign * self.rows[0][0]
 
-    def _conclude(self, reason: str) -> tuple[Evaluation, Any] | None:
-        """Ends a run that has passed the test, unless the cost has changed or the solver knows better."""
+    def _conclude(self, reason: str, looked: bool = False) -> tuple[Evaluation, Any] | None:
+        """Ends a run that has passed the test, unless the cost has changed or a better point turns up."""
         if self._refresh():
             return None
-        at = self.at
+        at, options = self.at, self.options
+        if not looked and options.tol is None and options.relative_gap is None and (outcome := self._look_again(False)):
+            return outcome
         # A gradient can underflow, or merely fall below `tol`, on the way to infinity.
-        fault = (not at.gradient_norm or self.options.tol) and self._improved() and diagnosis.unbounded(at)
+        fault = (not at.gradient_norm or options.tol) and self._improved() and diagnosis.unbounded(at)
         if fault := fault or diagnosis.wrong_gradient(at):
             raise fault
-        outcome = self.solver.revise(self.objective, at, self.state)
-        if outcome is None:
-            raise Stop(Status.CONVERGED, reason)
-        self.test.restart()
+        if outcome := self._revise():
+            return outcome
+        raise Stop(Status.CONVERGED, reason)
+
+    def _revise(self) -> tuple[Evaluation, Any] | None:
+        outcome = self.solver.revise(self.objective, self.at, self.state)
+        if outcome:
+            self.test.restart()
         return outcome
+
+    def _look_again(self, stalled: bool) -> tuple[Evaluation, Any] | None:
+        """A descent goes on from a better point. Any other solver's iterates are its own, and it just goes on."""
+        at, objective, solver = self.at, self.objective, self.solver
+        if at.error is not None or stalled and not solver.descends or not (new := better_point(at, stalled)):
+            return None
+        self.test.restart()
+        return (new, solver.init(objective, new)) if solver.descends else solver.step(objective, at, self.state)
 
     def _stall(self, stop: Stop) -> tuple[Evaluation, Any] | None:
         if self._refresh():
             return None
         at, options = self.at, self.options
-        if fault := self._improved() and diagnosis.unbounded(at) or diagnosis.wrong_gradient(at):
+        if fault := diagnosis.wrong_gradient(at):
+            raise fault
+        if outcome := self._look_again(True):
+            return outcome
+        if fault := self._improved() and diagnosis.unbounded(at) or None:
             raise fault
         if options.tol == 0:
             self.stuck = True
             return at, self.state
         if reason := self.test.passed_at_stall(at):
-            return self._conclude(reason)
+            return self._conclude(reason, looked=True)
+        if outcome := self._revise():
+            return outcome
         goal = None if options.tol is None else f"tol={options.tol:g}"
         if self.test.certificate:
             goal = f"relative_gap={options.relative_gap:g} ({self.test.certificate.relative_gap:.2g} is proven)"
@@ -195,5 +218,9 @@ class _Run:
         return fault or Stop(
             status,
             f"Reached {name} at a gradient norm of {self.at.gradient_norm:.2g}. "
-            + (hint.message if hint else f"Raise {name}, pass start=result.point, or try TrustRegions()."),
+            + (
+                hint.message
+                if hint
+                else f"Raise {name}, pass start=result.point, or try another solver or a preconditioner."
+            ),
         )

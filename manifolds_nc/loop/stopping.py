@@ -64,7 +64,11 @@ class Test:
             return None
         if _is_rounding(at):
             return _ZERO
-        return _NEAR if at.gradient_norm <= at.objective.probe / 8 * at.unit * at.smooth_curvature() else None
+        return (
+            _NEAR
+            if at.gradient_norm <= at.objective.probe / 8 * at.reach(at.flat_gradient) * at.smooth_curvature()
+            else None
+        )
 
     def _proven(self, at: Evaluation) -> str | None:
         self._certified_norm = at.gradient_norm
@@ -90,6 +94,10 @@ def _is_near(at: Evaluation, curvature: float, resting: bool) -> bool:
         return False
     # A much flatter direction may not have shown itself yet. So go on while the cost still resolves what is left to
     # gain, or, where the least cost is zero, for half as many digits again.
-    distance = at.gradient_norm / curvature
-    exact = objective.accuracy**1.5 * at.unit + 4 * objective.epsilon * at.size
-    return resting or distance <= exact or at.gradient_norm * distance <= 16 * objective.epsilon * abs(at.cost)
+    distance, reach = at.gradient_norm / curvature, at.reach(at.flat_gradient)
+    exact = objective.accuracy**1.5 * reach + 4 * objective.epsilon * at.size
+    gain = at.gradient_norm * distance
+    settled = (
+        resting or gain <= 16 * objective.epsilon * abs(at.cost) or distance <= exact and abs(at.cost) < 1e4 * gain
+    )
+    return settled and distance <= objective.accuracy * reach

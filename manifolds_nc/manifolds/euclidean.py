@@ -2,15 +2,24 @@ import math
 
 import autograd.numpy as anp
 
-from ..backend import Array
+from ..backend import Array, xp
 from .frame import Frame
 from .geometry import Geometry, sizes
+
+
+class FlatFrame(Frame):
+    __slots__ = ()
+
+    def relative(self, w: Array, floor: float) -> float:
+        size = max(self.size(), floor)
+        entries = xp.minimum(abs(self.point) * self.point.size**0.5, size)
+        return xp.length(w / xp.maximum(entries, max(floor, xp.epsilon(w.dtype) ** 0.5 * size)))
 
 
 class Euclidean(Geometry):
     """All arrays of one shape: no constraint."""
 
-    _frame = Frame
+    _frame = FlatFrame
 
     def __init__(self, *shape: int) -> None:
         self.shape = self._arguments = sizes(self, *shape)

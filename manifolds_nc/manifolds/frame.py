@@ -75,6 +75,17 @@ class Frame:
         """The length in the metric against which a step or an error is small."""
         return xp.length(self.point)
 
+    def relative(self, w: Array, floor: float) -> float:
+        """A step's length over the size of what it changes. In a flat space no entry counts as smaller than `floor`."""
+        return xp.length(w) / (self.size() or 1)
+
+    def lifted(self, euclidean: Array, share: float) -> Array | None:
+        """The point with its parts below this share of the largest raised, where the Euclidean gradient wants that.
+
+        A metric in which zero is infinitely far away hides such a pull. None if there is no such part.
+        """
+        return None
+
     def cancelled(self, euclidean: Array) -> float:
         """The size of the terms that cancel in `gradient`, whose rounding errors remain in it."""
         return 0.0
@@ -127,6 +138,9 @@ class MethodFrame(Frame):
         if self.orthonormal:
             return math.hypot(*map(xp.length, trees.leaves(self.point)))
         return math.sqrt(self.manifold.dim)
+
+    def relative(self, w: Array, floor: float) -> float:
+        return math.sqrt(abs(self.inner(w, w))) / max(self.size(), floor)
 
     def cancelled(self, euclidean: Array) -> float:
         return math.hypot(*map(xp.length, trees.leaves(euclidean))) if self.orthonormal else 0.0

@@ -113,8 +113,8 @@ class Geometry(Manifold):
         self, point: Array, euclidean_gradient: Array, euclidean_hessian: Array, tangent_vector: Array
     ) -> Array:
         frame, w = self._with(point, tangent_vector)
-        product = frame.hessian(self._array(euclidean_gradient))(self._array(euclidean_hessian), w)
-        return _like(frame.tangent(product), frame.point)
+        product = frame.hessian(gradient := self._array(euclidean_gradient))(self._array(euclidean_hessian), w)
+        return _like(_like(_like(frame.tangent(product), frame.point), gradient), self._array(tangent_vector))
 
     def gaussian_tangent_vector(self, point: Array, rng: Seed = None) -> Array:
         frame, zero = self._with(point, self.zero_vector(point))
@@ -123,11 +123,19 @@ class Geometry(Manifold):
     def to_vector(self, point: Array, tangent_vector: Array) -> Array:
         frame, w = self._with(point, tangent_vector)
         w = _like(w, frame.point, len(self.shape))
-        return w.reshape(*w.shape[: -len(self.shape)], -1)
+        return w.reshape(*w.shape[: -len(self.shape)], math.prod(w.shape[-len(self.shape) :]))
 
     def from_vector(self, point: Array, vector: Array) -> Array:
-        frame, vector = self._at(point), xp.floating(vector)
-        return _like(frame.tangent(vector.reshape(*vector.shape[:-1], *self.shape[:-1], -1)), frame.point)
+        frame, zero = self._with(point, self.zero_vector(point))
+        shape = zero.shape[-len(self.shape) :]
+        vector = self._vector(vector, math.prod(shape))
+        return _like(frame.tangent(vector.reshape(vector.shape[:-1] + shape)), frame.point)
+
+    def _vector(self, vector: Any, length: int) -> Array:
+        vector = xp.floating(vector)
+        if vector.shape[-1:] != (length,):
+            raise ValueError(f"vector has shape {vector.shape}, expected {length} coordinates for {self}.")
+        return vector
 
 
 def _like(v: Array, point: Array, axes: int = 0) -> Array:

@@ -14,7 +14,7 @@ def orthonormalize(Y: Array) -> Array:
     """The Q of Y = Q R, where R has a positive diagonal. Y is a point plus a tangent vector."""
     gram = T(Y) @ Y
     # Cholesky-QR is several times quicker than Householder's, but its error grows with the square of the step.
-    if gram.max() < 30:
+    if not gram.size or gram.max() < 30:
         return Y @ T(xp.inv_lower(xp.cholesky(gram)))
     return householder(Y)
 

@@ -41,6 +41,11 @@ class PositiveFrame(Frame):
     def size(self) -> float:
         return math.sqrt(self.point.size)
 
+    def lifted(self, euclidean: Array, share: float) -> Array | None:
+        level = share * float(self.point.max())
+        low = (self.point < level / 100) & (euclidean < 0)
+        return xp.where(low, level, self.point) if low.any() else None
+
     def escaped(self) -> bool:
         return super().escaped() or float(self.point.min()) * xp.huge(self.point.dtype) < 1
 

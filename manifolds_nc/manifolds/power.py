@@ -10,7 +10,6 @@ from ..backend import Array, trees, xp
 from .base import Manifold, Point, Seed, Tangent
 from .frame import Frame
 from .geometry import sizes
-from .product import Product
 
 
 def _by_copy(method: str) -> Any:
@@ -19,6 +18,12 @@ def _by_copy(method: str) -> Any:
 
     apply.__name__ = method
     return apply
+
+
+def _with_count(count: int, shape: Any) -> Any:
+    if isinstance(shape, dict):
+        return {name: _with_count(count, part) for name, part in shape.items()}
+    return (count, *shape) if all(isinstance(n, int) for n in shape) else tuple(_with_count(count, s) for s in shape)
 
 
 class Power(Manifold):
@@ -39,7 +44,14 @@ class Power(Manifold):
 
     def _each(self, method: str, *args: Any) -> Any:
         function = getattr(self.base, method)
+        if method != "contains":
+            self._check(*args[: 1 if method == "from_vector" else None])
         return function(*args) if self.broadcasts else trees.stack([function(*row) for row in self._rows(*args)])
+
+    def _check(self, *points: Any) -> None:
+        for found in map(anp.shape, points) if all(isinstance(n, int) for n in self.shape) else ():
+            if found[-len(self.shape) :] != self.shape:
+                raise ValueError(f"found an array of shape {found}, expected one that ends in {self.shape} for {self}.")
 
     projection = _by_copy("projection")
     retraction = _by_copy("retraction")
@@ -54,9 +66,7 @@ class Power(Manifold):
 
     @cached_property
     def shape(self) -> Any:
-        if isinstance(self.base, Product):
-            return self.base._join(Power(factor, self.count).shape for factor in self.base.factors)
-        return (self.count, *self.base.shape)
+        return _with_count(self.count, self.base.shape)
 
     def random_point(self, rng: Seed = None) -> Point:
         return self._random_points(np.random.default_rng(rng), ())
@@ -72,6 +82,7 @@ class Power(Manifold):
         return self._each("inner_product", point, tangent_vector_a, tangent_vector_b).sum(axis=-1)
 
     def squared_dist(self, point_a: Point, point_b: Point) -> Array:
+        self._check(point_a, point_b)
         if self.broadcasts:
             return anp.sum(self.base.squared_dist(point_a, point_b), axis=-1)
         return sum(self.base.squared_dist(*row) for row in self._rows(point_a, point_b))

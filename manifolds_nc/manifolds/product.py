@@ -193,6 +193,15 @@ class ProductFrame(Frame):
     def size(self) -> float:
         return math.hypot(*[frame.size() for frame in self.frames])
 
+    def relative(self, w: Any, floor: float) -> float:
+        return math.hypot(*[frame.relative(part, floor) for frame, part in zip(self.frames, w)])
+
+    def lifted(self, euclidean: Tangent, share: float) -> Point | None:
+        parts = [frame.lifted(part, share) for frame, part in zip(self.frames, self.manifold._split(euclidean))]
+        if all(part is None for part in parts):
+            return None
+        return self.manifold._join([frame.point if part is None else part for frame, part in zip(self.frames, parts)])
+
     def cancelled(self, euclidean: Tangent) -> float:
         return math.hypot(*[frame.cancelled(part) for frame, part in zip(self.frames, self.manifold._split(euclidean))])
 

@@ -90,6 +90,7 @@ class Simplex(Geometry):
     def nearest(self, x: Array) -> Array:
         """The Euclidean projection, with entries that would be zero raised to a rounding error."""
         x = self._array(x)
+        x = x - x.max(axis=-1, keepdims=True)
         counts = xp.asarray(np.arange(1, self.dim + 2), x)
         shift = ((xp.cumsum(xp.sort(x)[..., ::-1], axis=-1) - 1) / counts).max(axis=-1, keepdims=True)
         y = xp.where(x > shift, x - shift, xp.epsilon(x.dtype))

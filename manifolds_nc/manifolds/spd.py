@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -37,8 +38,21 @@ class ConeFrame(Frame):
     def size(self) -> float:
         return math.sqrt(self.point.size / self.point.shape[-1])
 
+    def lifted(self, euclidean: Array, share: float) -> Array | None:
+        w, U = self._eigenvectors
+        low = w < share / 100 * w[..., -1:]
+        if not low.any():
+            return None
+        U = U * low[..., None, :]
+        pulls, V = xp.eigh(T(U) @ xp.symmetric(euclidean) @ U)
+        return self.point + xp.symmetric(_function(share * w[..., -1:] * (pulls < 0), U @ V))
+
+    @cached_property
+    def _eigenvectors(self) -> tuple[Array, Array]:
+        return xp.eigh(self.point)
+
     def escaped(self) -> bool:
-        w, dtype = xp.eigvalsh(self.point), self.point.dtype
+        w, dtype = self._eigenvectors[0], self.point.dtype
         smallest = xp.maximum(w[..., -1] * (16 * xp.epsilon(dtype)), 1 / xp.huge(dtype))
         return super().escaped() or not (w[..., 0] > smallest).all()
 
@@ -152,7 +166,7 @@ class BuresFrame(FactorFrame):
 
     @cached_property
     def spectrum(self) -> tuple[Array, Array]:
-        w, U = xp.eigh(self.point)
+        w, U = self._eigenvectors
         return xp.maximum(w, xp.epsilon(w.dtype) * w[..., -1:]), U
 
     def _lyapunov(self, V: Array) -> Array:
@@ -205,7 +219,7 @@ class BuresFrame(FactorFrame):
     def size(self) -> float:
         return xp.length(self.factor)
 
-    escaped = Frame.escaped
+    escaped, lifted = Frame.escaped, Frame.lifted
 
 
 _FRAMES = {"affine-invariant": AffineFrame, "log-euclidean": LogFrame, "bures-wasserstein": BuresFrame}
@@ -251,11 +265,26 @@ class SPD(Geometry):
             " multiple of the identity, shrink the estimate, or use manifold.nearest(x)."
         )
 
+    def log(self, point_a: Array, point_b: Array) -> Array:
+        return self._or_complain(super().log, point_a, point_b)
+
     def _squared_dist(self, x: Array, y: Array) -> Array:
-        frame = self._at(x)
-        if isinstance(frame, AffineFrame):
-            return (4 * xp.log(xp.singular_values(frame._relative(self._array(y)))) ** 2).sum(axis=-1)
-        return super()._squared_dist(x, y)
+        def affine(x: Array, y: Array) -> Array:
+            return (4 * xp.log(xp.singular_values(AffineFrame(self, x)._relative(y))) ** 2).sum(axis=-1)
+
+        return self._or_complain(affine if self._frame is AffineFrame else super()._squared_dist, x, y)
+
+    def _or_complain(self, function: Callable[[Array, Array], Array], x: Any, y: Any) -> Array:
+        """Names a matrix that is not positive definite, with the error that a search steps back from."""
+        x, y = self._array(x), self._array(y)
+        with np.errstate(all="ignore"):
+            result = function(x, y)
+        for name, z in () if xp.isfinite(result).all() else (("point_a", x), ("point_b", y)):
+            try:
+                self.as_point(z, name, z.shape[:-2])
+            except ValueError as error:
+                raise np.linalg.LinAlgError(str(error)) from None
+        return result
 
     def _length_scale(self, x: Array) -> Array:
         return xp.sqrt(xp.eigvalsh(x)[..., :1, None]) if self._frame is BuresFrame else 1
@@ -279,7 +308,7 @@ class SPD(Geometry):
         return W[..., rows, columns] * xp.asarray(np.where(rows == columns, 1, math.sqrt(2)), W)
 
     def from_vector(self, point: Array, vector: Array) -> Array:
-        (U, weights), vector = self._weights(point), xp.floating(vector)
+        (U, weights), vector = self._weights(point), self._vector(vector, self.dim)
         rows, columns = np.triu_indices(self.shape[0])
         W = xp.zeros(vector.shape[:-1] + self.shape, vector)
         W[..., rows, columns] = vector * xp.asarray(np.where(rows == columns, 1, math.sqrt(2)), W)

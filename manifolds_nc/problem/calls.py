@@ -4,6 +4,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from ..backend import Array, xp
+
 
 def caller(function: Callable[..., Any], name: str, like: Any, data: tuple[Any, ...], count: int = 1) -> Any:
     """`function` as one of `count` points or directions like `like`, with the data appended.
@@ -12,13 +14,19 @@ def caller(function: Callable[..., Any], name: str, like: Any, data: tuple[Any, 
     """
     if not data and not isinstance(like, tuple | dict) and _accepts(function, count):
         return function
+    # A function with optional arguments could take either form. It gets the one that leaves them alone.
     if isinstance(like, tuple | dict):
         keys = list(like) if isinstance(like, dict) else list(range(len(like)))
         leading = _parameters(function)[: len(keys)]
-        if isinstance(like, tuple) or set(leading) == set(keys):
+        whole = name != "cost" and len(keys) > 1 and len(leading) > 1 and _accepts(function, count + len(data))
+        if isinstance(like, tuple) and not whole or set(leading) == set(keys):
             order = keys if isinstance(like, tuple) else leading
+
+            def call(*points: Any) -> Any:
+                return function(*[point[key] for point in points for key in order], *data)
+
             if _accepts(function, count * len(keys) + len(data)):
-                return lambda *points: function(*[point[key] for point in points for key in order], *data)
+                return call if order == keys or name == "cost" else lambda *points: _by_name(call(*points), order)
         if isinstance(like, dict) and count == 1 and _accepts(function, len(data), keys):
             return lambda point: function(*data, **point)
     if name != "cost" or not isinstance(like, tuple | dict):
@@ -31,6 +39,28 @@ def caller(function: Callable[..., Any], name: str, like: Any, data: tuple[Any, 
         expected = f"one argument a factor ({', '.join(like) if isinstance(like, dict) else len(like)})"
     expected += f", then the {len(data)} in data" if data else ""
     raise TypeError(f"{name} takes {inspect.signature(function)}, expected {expected}.")
+
+
+def checked_arrays(name: str, like: Any, returned: Any) -> list[Array]:
+    """Copies of the arrays that a user's function returned, which must have the form of a point."""
+    if not isinstance(like, tuple | dict):
+        array = xp.floating(returned)
+        if array.shape != like.shape and not array.size == 1 == like.size:
+            raise ValueError(f"{name} returned shape {array.shape}, expected the point's shape {like.shape}.")
+        return [array.reshape(like.shape).copy()]
+    if isinstance(like, dict) and isinstance(returned, dict) and like.keys() == returned.keys():
+        returned = [returned[key] for key in like]
+    if not isinstance(returned, tuple | list) or len(returned) != len(like):
+        raise ValueError(f"{name} returned a {type(returned).__name__}, expected {len(like)} parts, one a factor.")
+    parts = like.values() if isinstance(like, dict) else like
+    return [array for pair in zip(parts, returned) for array in checked_arrays(name, *pair)]
+
+
+def _by_name(returned: Any, order: list[Any]) -> Any:
+    """Parts come back in the order in which the function takes them."""
+    return (
+        dict(zip(order, returned)) if isinstance(returned, tuple | list) and len(returned) == len(order) else returned
+    )
 
 
 def _signature(function: Callable[..., Any]) -> inspect.Signature:

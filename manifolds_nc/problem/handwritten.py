@@ -6,6 +6,7 @@ from typing import Any
 
 from ..autodiff import scalar
 from ..backend import Array, trees, xp
+from .calls import checked_arrays
 
 
 class Handwritten:
@@ -21,19 +22,10 @@ class Handwritten:
     def _point(self, arrays: Sequence[Array]) -> Any:
         return self.build([array.copy() for array in arrays])
 
-    def _arrays(self, name: str, like: Any, returned: Any) -> list[Array]:
-        if not isinstance(like, tuple | dict):
-            array = xp.floating(returned)
-            if array.shape != like.shape and not array.size == 1 == like.size:
-                raise ValueError(f"{name} returned shape {array.shape}, expected the point's shape {like.shape}.")
-            self.dtypes.add(array.dtype)
-            return [self.sign * array.reshape(like.shape)]
-        if isinstance(like, dict) and isinstance(returned, dict) and like.keys() == returned.keys():
-            returned = [returned[key] for key in like]
-        if not isinstance(returned, tuple | list) or len(returned) != len(like):
-            raise ValueError(f"{name} returned a {type(returned).__name__}, expected {len(like)} parts, one a factor.")
-        parts = like.values() if isinstance(like, dict) else like
-        return [array for pair in zip(parts, returned) for array in self._arrays(name, *pair)]
+    def _arrays(self, name: str, returned: Any) -> list[Array]:
+        arrays = checked_arrays(name, self.like, returned)
+        self.dtypes.update(array.dtype for array in arrays)
+        return arrays if self.sign > 0 else [-array for array in arrays]
 
     def evaluate(self, *arrays: Array) -> tuple[Any, ...]:
         if not math.isfinite(sum(map(xp.length, arrays))):
@@ -46,11 +38,11 @@ class Handwritten:
             value, gradient = value
         else:
             raise TypeError(f"cost returned {type(value).__name__}; with gradient=True expected (value, gradient).")
-        return (self.sign * float(scalar(value)), *self._arrays("gradient", self.like, gradient))
+        return (self.sign * float(scalar(value)), *self._arrays("gradient", gradient))
 
     def hessian(self, *arrays: Array) -> Callable[..., Sequence[Array]] | None:
         def product(*directions: Array) -> Sequence[Array]:
-            return self._arrays("hessian", self.like, self._hessian(self._point(arrays), self._point(directions)))
+            return self._arrays("hessian", self._hessian(self._point(arrays), self._point(directions)))
 
         return product if self._hessian else None
 

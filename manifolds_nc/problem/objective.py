@@ -10,7 +10,7 @@ import numpy as np
 from ..backend import Array, trees, xp
 from ..manifolds import Frame
 from ..manifolds.base import Point, Tangent
-from .calls import caller
+from .calls import caller, checked_arrays
 from .problem import Problem
 
 
@@ -78,7 +78,7 @@ class Evaluation:
         elif name == "size":
             self.size = self.frame.size()
         elif name == "probed":
-            self.probed = self._probe(self.objective.probe * self.unit)
+            self.probed = self._probe(self.objective.probe * self.reach(self.flat_gradient))
         elif name == "_convert":
             self._convert = self.frame.hessian(self.euclidean_gradient)
         elif name == "_product":
@@ -110,6 +110,12 @@ class Evaluation:
     def unit(self) -> float:
         """`size`, except near the origin of a flat space, where it is the scale that the run has worked at."""
         return max(self.size, min(self.objective.largest_size, 1.0)) or 1.0
+
+    def reach(self, w: Array) -> float:
+        """`unit` for one direction, which may change only parts of the point that are far smaller than the whole."""
+        objective = self.objective
+        relative = self.frame.relative(objective.unpack(w), min(objective.largest_size, 1.0) or 1.0)
+        return min(self.norm(w) / relative, self.unit) if 0 < relative < math.inf else self.unit
 
     def inner(self, a: Array, b: Array) -> Any:
         """The metric's inner product of `b` with `a`, or with each row of `a`."""
@@ -163,7 +169,7 @@ class Evaluation:
 
     def differenced_hessian(self, w: Array, central: bool = True) -> Array:
         objective = self.objective
-        h = self.unit * objective.epsilon ** (1 / 3 if central else 1 / 2) / (self.norm(w) or 1)
+        h = self.reach(w) * objective.epsilon ** (1 / 3 if central else 1 / 2) / (self.norm(w) or 1)
 
         def gradient(step: Array) -> Tangent:
             objective.evaluations += 1
@@ -185,8 +191,12 @@ class Evaluation:
         if not objective.preconditioner:
             return w
         v = objective.preconditioner(trees.copy(self.point), trees.copy(self.tangent(self.project(w))))
-        v = trees.apply(lambda leaf, part: xp.asarray(part, leaf).reshape(leaf.shape).copy(), self.point, v)
-        return self.project(self.flatten(v))
+        result = self.project(self.flatten(self._like_point(checked_arrays("preconditioner", self.point, v))))
+        if not float(self.inner(result, w / (self.norm(w) or 1))) >= -1e-3 * self.norm(result) and math.isfinite(
+            self.norm(w)
+        ):
+            raise ValueError("preconditioner gave NaN or turned a vector round, expected it to be positive definite.")
+        return result
 
     def _probe(self, h: float) -> float:
         """The mean second derivative over a step of this length against the gradient."""
@@ -197,24 +207,31 @@ class Evaluation:
 
     def smooth_curvature(self) -> float:
         """The size of `probed`, over the longest step that a shorter one confirms. Across a kink none does: zero."""
-        h, longer = self.objective.probe * self.unit, abs(self.probed)
-        while h > 256 * self.objective.epsilon * max(self.size, 1e-4 * self.unit):
+        reach, longer = self.reach(self.flat_gradient), abs(self.probed)
+        h, shortest = (
+            self.objective.probe * reach,
+            256 * self.objective.epsilon * min(reach, max(self.size, 1e-4 * reach)),
+        )
+        confirmed = False
+        while h > shortest:
             h /= 4
             shorter = abs(self._probe(h))
-            if shorter <= 2 * longer:
+            confirmed = shorter <= 2 * longer
+            if confirmed and longer <= 2 * shorter:
                 return min(shorter, longer)
             longer = shorter
-        return 0.0
+        return longer if confirmed else 0.0
 
-    def change(self, new: "Evaluation", first: float, last: float, length: float) -> float:
-        """The change in cost over a step, given the slopes along the whole step at its two ends, and its length.
+    def change(self, new: "Evaluation", first: float, last: float, w: Array, length: float) -> float:
+        """The change in cost over a step of this length along w, given the slopes over the whole step at its two ends.
 
         Near a minimum the difference of costs drowns in rounding long before the slopes do. Within that noise the
         trapezoid rule on the slopes is believed.
         """
         objective, difference = self.objective, new.cost - self.cost
         noise, estimate = 8 * objective.epsilon * abs(self.cost), (first + last) / 2
-        if difference - noise > estimate and last > 0.9 * first and length < objective.epsilon ** (1 / 3) * self.unit:
+        scale = length / objective.epsilon ** (1 / 3)
+        if difference - noise > estimate / 2 and last > 0.9 * first and scale < self.unit and scale < self.reach(w):
             # A cost may be the small difference of large terms, and so noisier than its size shows.
             terms = max(objective.largest_cost, self.frame.cancelled(self.euclidean_gradient) * self.size)
             noise = max(noise, objective.epsilon**0.5 * terms)

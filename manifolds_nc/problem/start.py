@@ -27,6 +27,7 @@ def first_evaluation(problem: Problem, start: Point | None, rng: np.random.Gener
     if start is None and not at.finite:
         at = random_evaluation(objective)
     if not math.isfinite(at.cost):
+        objective.derivatives.evaluate(*trees.leaves(at.point))  # if it raises, that says more
         culprit = objective.derivatives.blame(*trees.leaves(at.point))
         raise ValueError(
             f"cost is {-at.cost if problem.maximize else at.cost} at {'each random' if start is None else 'the'} start"

@@ -44,7 +44,7 @@ class GradientDescent(Solver):
 
     @property
     def descends(self) -> bool:
-        return self.rate is None
+        return self.rate is None and self.project is None
 
     def step(self, objective: Objective, at: Evaluation, state: float | None) -> tuple[Evaluation, float | None]:
         """The state is the step that a search should try first."""
@@ -99,7 +99,7 @@ class GradientDescent(Solver):
             new, step = self._projected(at, direction, t, how)
             first, last = float(at.inner(at.flat_gradient, step)), float(new.inner(new.flat_gradient, step))
             allowed = SUFFICIENT * first + rounding * at.norm(at.flat_gradient)
-            if new.finite and at.change(new, first, last, at.norm(step)) <= allowed:
+            if new.finite and at.change(new, first, last, step, at.norm(step)) <= allowed:
                 return new, t * min(at.norm(step) ** 2 / t / (last - first), 4) if last > first else 4 * t
             t /= 2
         raise Stop(Status.STALLED)

@@ -107,19 +107,18 @@ class Ceiling:
         return w - self.outside.dot(w).dot(self.outside)
 
     def advance(self, steps: int) -> None:
-        epsilon = xp.epsilon(self.vector.dtype)
         for _ in range(steps):
+            if not self.betas[-1]:  # the space is invariant, and the roots are exact
+                break
             w = self.times(self.vector[None])[0]
-            scale = xp.length(w) or 1 / xp.huge(w.dtype)
+            self.norm = max(self.norm, xp.length(w))
             w = w - self.betas[-1] * self.previous
-            alpha = float(w.dot(self.vector))
-            w -= alpha * self.vector
+            self.alphas.append(float(w.dot(self.vector)))
+            w -= self.alphas[-1] * self.vector
             w = self._deflate(w)
-            beta = xp.length(w) + epsilon * scale
-            if beta < 1e-3 * scale:  # what rounding left along the rows is about to be magnified
-                w = self._deflate(w)
-            self.previous, self.vector, self.norm = self.vector, w * (1 / beta), max(self.norm, scale)
-            self.alphas.append(alpha)
+            if (beta := xp.length(w)) < 1e-3 * self.norm:  # what rounding left along the rows is about to be magnified
+                beta = xp.length(w := self._deflate(w))
+            self.previous, self.vector = self.vector, w / (beta or 1)
             self.betas.append(beta)
         self.roots = scipy.linalg.eigvalsh_tridiagonal(self.alphas, self.betas[1:-1], lapack_driver="sterf")
         self.level = np.log(self.betas).sum() - math.log(self.chance)  # what Σ log(λ - root) cannot exceed

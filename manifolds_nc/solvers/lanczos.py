@@ -2,6 +2,8 @@ import math
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import numpy as np
+
 from ..backend import Array, xp
 from ..loop import Solver, Status, Stop
 from ..manifolds.orthogonal import householder, tidy
@@ -15,6 +17,7 @@ class Quadratic(Protocol):
     size: int
     dense: bool
 
+    def astype(self, dtype: Any) -> "Quadratic": ...
     def times(self, rows: Array) -> Array: ...
     def block(self, k: int) -> int: ...  # the block size at which its products are best spent
     def product_work(self, block: int) -> float: ...  # in floating-point operations
@@ -28,6 +31,7 @@ class Search:
     matrix: Quadratic
     krylov: Any = None
     ritz: Any = None  # of the basis as it is now
+    wide: bool = False  # it works in float64 on a float32 problem
     finished: bool = False  # rounding allows no better answer
     ahead: bool = False  # the space has caught up with the start
     excess: float = math.inf  # the error, over what is asked for
@@ -54,10 +58,10 @@ class Lanczos(Solver):
         if state.krylov is None:
             block = matrix.block(k)
             if _capacity(matrix, k, block) + block >= d:
-                return _exact(objective, k, state)
+                return self._exact(objective, at, state)
             if matrix.shortcut(block) < 10:
                 return self._shortcut(objective, at, state)
-            state.krylov = _begin(at, matrix, block)
+            state.krylov = _begin(at, state, block)
         krylov = state.krylov
         if krylov.size + krylov.block > krylov.capacity:
             krylov.restart(state.ritz, k + (krylov.capacity - k) // 4)
@@ -68,6 +72,8 @@ class Lanczos(Solver):
                 return self._shortcut(objective, at, state)
             if state.excess <= 1 or krylov.size + krylov.block > krylov.capacity:
                 break
+        if state.excess <= 1 and (wide := _widened(state, state.ritz.values, k)):
+            return self.step(objective, at, wide)
         new = _best_subspace(objective, k, state)
         new.error = error
         state.ahead |= state.finished or new.cost <= at.cost + 64 * objective.epsilon * abs(at.cost)
@@ -75,8 +81,18 @@ class Lanczos(Solver):
 
     def _shortcut(self, objective: Objective, at: Evaluation, state: Search) -> tuple[Evaluation, Search]:
         if state.matrix.form():
-            return self.step(objective, at, Search(state.matrix))
-        return _exact(objective, at.point.shape[1], state)
+            return self.step(objective, at, Search(state.matrix, wide=state.wide))
+        return self._exact(objective, at, state)
+
+    def _exact(self, objective: Objective, at: Evaluation, state: Search) -> tuple[Evaluation, Search]:
+        X = state.matrix.leading(at.point.shape[1]).astype(np.float64 if state.wide else objective.dtype, copy=False)
+        X = X * _signs(X)
+        AX = state.matrix.times(X.T).T
+        if wide := _widened(state, values := (X * AX).sum(axis=0), X.shape[1]):
+            return self.step(objective, at, wide)
+        at = objective(X.astype(objective.dtype, copy=False)).evaluate((-values.sum(), -2 * AX))
+        at.error, state.krylov, state.finished, state.ahead = 0, None, True, True
+        return at, state
 
     def revise(self, objective: Objective, at: Evaluation, state: Search) -> tuple[Evaluation, Search] | None:
         """A block of b vectors sees only b copies of a repeated eigenvalue. Look for more, and widen it if so."""
@@ -88,8 +104,8 @@ class Lanczos(Solver):
         block = min(2 * krylov.block, k)
         capacity = max(_capacity(state.matrix, k, block), krylov.size + block)
         if capacity + block >= d:
-            return _exact(objective, k, state)
-        krylov.widen(xp.normal(objective.rng, (block - krylov.block, d), at.point), capacity)
+            return self._exact(objective, at, state)
+        krylov.widen(xp.normal(objective.rng, (block - krylov.block, d), krylov.rows), capacity)
         # Until the copy shows, the old subspace would pass for converged.
         cost, patience = at.cost, 2 * krylov.products + 20
         while state.krylov and krylov.products < patience and at.cost >= cost - 64 * objective.epsilon * abs(cost):
@@ -102,9 +118,9 @@ def _capacity(matrix: Quadratic, k: int, block: int) -> int:
     return max(2 * k + (60 if matrix.dense and matrix.size > 1000 else 20), k + 6 * block)
 
 
-def _begin(at: Evaluation, matrix: Quadratic, block: int) -> Krylov:
-    objective, X = at.objective, at.point
-    if objective.chosen_start or objective.iteration > 1:
+def _begin(at: Evaluation, state: Search, block: int) -> Krylov:
+    objective, matrix, X = at.objective, state.matrix, at.point.astype(np.float64) if state.wide else at.point
+    if objective.chosen_start or objective.iteration > 1 or state.wide:
         # The random part finds what a start in an invariant subspace would miss.
         mixed = X.dot(xp.normal(objective.rng, (X.shape[1], block), X))
         start, product = householder(mixed + xp.normal(objective.rng, mixed.shape, X) / 100 / len(X) ** 0.5).T, None
@@ -139,11 +155,11 @@ def _floor(values: Array, k: int) -> float:
     return 2 * xp.epsilon(values.dtype) * max(float(values[0]), -float(values[-1])) * k**0.5
 
 
-def _exact(objective: Objective, k: int, state: Search) -> tuple[Evaluation, Search]:
-    X = state.matrix.leading(k)
-    at = objective(X * _signs(X))
-    at.error, state.krylov, state.finished, state.ahead = 0, None, True, True
-    return at, state
+def _widened(state: Search, values: Array, k: int) -> Search | None:
+    """A new search in float64, if float32's rounding of the largest eigenvalue would swamp the kth."""
+    if values.dtype == np.float32 and _floor(values, k) > 1e-4 * abs(float(values[k - 1])):
+        return Search(state.matrix.astype(np.dtype(np.float64)), wide=True)
+    return None
 
 
 def _signs(X: Array) -> Array:
@@ -159,11 +175,12 @@ def _best_subspace(objective: Objective, k: int, state: Search) -> Evaluation:
         signs = _signs(X)
         X = tidy(X * signs)
         AX = X * values[:k] + krylov.rows[krylov.size :][: krylov.block].T.dot(residuals[:k].T * signs)
-    at = objective(X)
-    at.cost, at.gradient_norm = -float(values[:k].sum()), 2 * max(xp.length(residuals[:k]), _floor(values, k))
+    at = objective(X.astype(objective.dtype, copy=False))
+    floor = _floor(values.astype(objective.dtype), k)
+    at.cost, at.gradient_norm = -float(values[:k].sum()), 2 * max(xp.length(residuals[:k]), floor)
     if state.excess <= 1:
         at.results = at.cost, -2 * AX
-        at.euclidean_gradient = at.results[1]
+        at.euclidean_gradient = at.results[1].astype(objective.dtype, copy=False)
     return at
 
 

@@ -16,7 +16,8 @@ def first_step(at: Evaluation, direction: Array) -> float:
     length = at.norm(direction)
     if not length:
         raise Stop(Status.STALLED)
-    return (min(at.gradient_norm / at.probed, at.unit) if at.probed > 0 else at.unit / 2) / length
+    reach = at.reach(direction)
+    return (min(at.gradient_norm / at.probed, reach) if at.probed > 0 else reach / 2) / length
 
 
 def search(
@@ -36,7 +37,11 @@ def search(
     for _ in range(60):
         new = at.move(direction if t == 1 else t * direction, how)
         last = float(new.inner(new.flat_gradient, direction))
-        change = at.change(new, t * slope, t * last, t * length) if math.isfinite(new.cost + last) else math.inf
+        if right is None and last == slope and new.cost == at.cost and t * length < 4 * at.objective.epsilon * at.size:
+            t *= 64  # too short to move the point
+            continue
+        finite = math.isfinite(new.cost + last)
+        change = at.change(new, t * slope, t * last, direction, t * length) if finite else math.inf
         sufficient = change <= SUFFICIENT * t * slope
         if sufficient:
             new.curvature = (last - slope) / length / (t * length)
@@ -49,6 +54,8 @@ def search(
         else:
             right = (t, change, last)
         if right is None:
+            if best and t * length >= at.unit:  # Further on a plateau may pass for a minimum.
+                break
             t = _extrapolate(before, left)
         elif (right[0] - left[0]) * length > at.objective.epsilon * at.size / 4 and right[0] > 1.001 * left[0]:
             t = _interpolate(left, right)

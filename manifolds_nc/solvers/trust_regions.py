@@ -15,7 +15,7 @@ class TrustRegions(Descent):
     """
 
     def init(self, objective: Objective, at: Evaluation) -> float:
-        return at.unit / 4
+        return at.reach(at.flat_gradient) / 4
 
     def step(self, objective: Objective, at: Evaluation, state: float) -> tuple[Evaluation, float]:
         radius = state
@@ -25,7 +25,7 @@ class TrustRegions(Descent):
             step, promised, curvature = truncated_cg(at, radius)
             new, length = at.move(step), at.norm(step)
             first, last = float(at.inner(at.flat_gradient, step)), float(new.inner(new.flat_gradient, step))
-            delivered = at.change(new, first, last, length) / promised if new.finite and promised < 0 else -1
+            delivered = at.change(new, first, last, step, length) / promised if new.finite and promised < 0 else -1
             if not delivered > 0.25:
                 radius = min(length, radius) / 4
             elif delivered > 0.75:

@@ -213,3 +213,21 @@ def test_sparse_matrices_inside_costs(kind, branch):
 def test_linear_operators_inside_costs():
     operator = aslinearoperator(A)
     agrees(lambda x: np.sum(mnc.linalg.matmul(operator, x) ** 3), [(4,)], lambda x: np.sum((A @ x) ** 3))
+
+
+@pytest.mark.parametrize("axis", [None, 1, -1, (-2, -1), (2, 0)])
+@pytest.mark.parametrize("keepdims", [False, True])
+@pytest.mark.parametrize("branch", [False, True])
+def test_norms_that_autograd_gets_wrong(axis, keepdims, branch):
+    def cost(norm):
+        return lambda x: np.sum(np.sin(x[0] / norm(x))) * (2 if branch and x[0, 0, 0] > 0 else 1)
+
+    ours = cost(lambda x: np.linalg.norm(x, axis=axis, keepdims=keepdims))
+    agrees(ours, [(3, 3, 3)], cost(lambda x: np.sqrt(np.sum(x * x, axis=axis, keepdims=keepdims))), replayed=not branch)
+
+
+def test_a_rule_that_can_be_differentiated_only_once():
+    softplus = autograd.extend.primitive(lambda x: numpy.logaddexp(0, x))
+    autograd.extend.defvjp(softplus, lambda _, x: lambda g: g * scipy.special.expit(x))
+    problem = mnc.Problem(mnc.Euclidean(3), lambda x: np.sum(softplus(x) - 0.3 * x))
+    assert_allclose(mnc.solve(problem, mnc.TrustRegions(), seed=0).point, np.log(3 / 7))

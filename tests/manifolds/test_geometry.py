@@ -137,6 +137,9 @@ def test_a_bad_start_is_named(M, x, message):
 @pytest.mark.parametrize(
     ("build", "error"),
     [
+        (lambda: mnc.Power(mnc.Sphere(3), 2).dist(np.eye(3), np.eye(3)), ValueError),
+        (lambda: mnc.SPD(3).from_vector(np.eye(3), [1]), ValueError),
+        (lambda: mnc.Positive(3).from_vector(np.ones(3), [1]), ValueError),
         (lambda: mnc.Sphere(0), ValueError),
         (lambda: mnc.Sphere(2.5), TypeError),
         (lambda: mnc.Euclidean(), TypeError),
@@ -181,3 +184,10 @@ def test_solvers_use_what_a_subclass_overrides():
     M = Counting(3)
     assert_allclose(mnc.solve(mnc.Problem(M, lambda x: x[0]), seed=0).cost, -1)
     assert M.calls
+
+
+@pytest.mark.parametrize("metric", ["affine-invariant", "log-euclidean", "bures-wasserstein"])
+def test_an_indefinite_matrix_among_the_points_of_a_mean_is_named(metric):
+    M, points = mnc.SPD(2, metric), np.array([np.eye(2), np.diag([1, -3.0])])
+    with pytest.raises(ValueError, match=r"point_b\[1\] is not positive definite: its smallest eigenvalue is -3"):
+        mnc.solve(mnc.Problem(M, lambda X: np.sum(M.squared_dist(X, points))))

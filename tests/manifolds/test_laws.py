@@ -139,3 +139,11 @@ def test_tangent_vectors_add_and_scale(M, rng):
     x = M.random_point(rng)
     u, v = M.random_tangent_vector(x, rng), M.log(x, M.random_point(rng))
     assert_allclose(flat(np.float64(2) * u - v / 4 + -u + M.zero_vector(x)), flat(u) - flat(v) / 4, atol=1e-14)
+
+
+@each
+def test_a_point_and_a_vector_may_come_from_the_same_seed(M):
+    x = M.random_point(0)
+    v = M.random_tangent_vector(x, 0)
+    assert_allclose(flat(M.projection(x, v)), flat(v), atol=1e-12)
+    assert_allclose(M.norm(x, v), 1)

@@ -174,6 +174,31 @@ def test_sparse_data_stays_sparse(rng):
     assert_allclose(np.var(data @ result.point, axis=0, ddof=1), result.variances)
 
 
+@pytest.mark.parametrize("rotate", [False, True])
+def test_float32_with_one_huge_column(rotate, route, rng):
+    data = rng.standard_normal((600, 200)) * [1e4, 3, 2.5, 2, *[1] * 196]
+    data = (data @ mnc.Stiefel(200, 200).random_point(rng) if rotate else data).astype(np.float32)
+    result = mnc.solve(mnc.PCA(data, 4), seed=0)
+    assert result.converged and result.point.dtype == np.float32
+    assert_allclose(result.variances, spectrum(data)[:-5:-1], rtol=1e-4)
+    assert_allclose(np.var(data.astype(float) @ result.point, axis=0, ddof=1), result.variances, rtol=1e-4)
+
+
+@pytest.mark.parametrize("options", [{}, {"relative_gap": 1e-9}])
+@pytest.mark.parametrize(
+    "values", [[3, 3, 3, 3, 2, *np.linspace(0, 1, 2995)], [1, 2] * 1500, [1, 2, 3] * 1000, [0] * 3000]
+)
+def test_few_distinct_eigenvalues_in_a_large_matrix(values, options):
+    values = np.array(values, float)
+    check(mnc.PCA.from_matrix(scipy.sparse.diags_array(values), 4), values, **options)
+
+
+def test_an_operator_may_reuse_its_output():
+    values, buffer = 1 / np.arange(1, 3001), np.empty(3000)
+    operator = LinearOperator((3000, 3000), lambda v: np.multiply(values, v.ravel(), out=buffer), dtype=float)
+    check(mnc.PCA.from_matrix(operator, 5), values)
+
+
 def with_nan(X):
     X = X.copy()
     X[17, 3] = np.nan
@@ -194,6 +219,10 @@ def with_nan(X):
         (lambda: mnc.PCA(DIGITS[0]), ValueError, r"shape \(64,\)"),
         (lambda: mnc.PCA(DIGITS[:1]), ValueError, "two rows"),
         (lambda: mnc.PCA(pandas.DataFrame({"a": [1, 2], "b": ["x", "y"]})), TypeError, "'x'"),
+        (lambda: mnc.PCA(np.ma.masked_equal([[1, 2], [3, -9]], -9)), ValueError, "row 1"),
+        (lambda: mnc.PCA(pandas.DataFrame({"a": [1, None], "b": [1, 2]}, dtype="Int64")), ValueError, "row 1"),
+        (lambda: mnc.PCA((DIGITS * 1e-23).astype(np.float32)), ValueError, "Rescale"),
+        (lambda: mnc.PCA(DIGITS * 1e160), ValueError, "Rescale"),
         (lambda: mnc.PCA(DIGITS * 1j), TypeError, "complex"),
         (lambda: mnc.solve(mnc.Problem(mnc.Sphere(2), np.sum), mnc.Lanczos()), TypeError, "Lanczos solves PCA"),
     ],

@@ -112,3 +112,17 @@ def test_precision_is_the_widest_involved(start, read, asked, expected, as_data)
     result = mnc.solve(problem, start=start and U.astype(start), dtype=asked, seed=0)
     assert result.converged and result.point.dtype == expected
     assert_allclose(abs(result.point), [1, 0, 0], atol=1e-7 if expected is F64 else 1e-4)
+
+
+def test_a_gradient_returns_parts_in_the_order_that_it_takes_them():
+    M = mnc.Product(v=mnc.Euclidean(1), u=mnc.Euclidean(1))
+    problem = mnc.Problem(M, lambda u, v: (u - 1) ** 2 + v**2, gradient=lambda u, v: (2 * (u - 1), 2 * v))
+    assert mnc.check_gradient(problem)
+    M = mnc.Product(mnc.Euclidean(1), mnc.Euclidean(1))
+    assert mnc.check_gradient(mnc.Problem(M, lambda u, v: u**2 + v**2, gradient=lambda p, k=2: (k * p[0], k * p[1])))
+
+
+@pytest.mark.parametrize("preconditioner", [lambda x, v: v[:2], lambda x, v: -v, lambda x, v: None])
+def test_a_bad_preconditioner_is_named(preconditioner):
+    with pytest.raises(ValueError, match="preconditioner"):
+        mnc.solve(mnc.Problem(SPHERE, ray, preconditioner=preconditioner), start=U)

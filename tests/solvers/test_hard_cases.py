@@ -2,6 +2,7 @@
 
 import autograd.numpy as np
 import pytest
+import scipy.optimize
 from numpy.testing import assert_allclose
 
 import manifolds_nc as mnc
@@ -199,3 +200,65 @@ def test_every_manifold(solver, M, rng):
     result = mnc.solve(on(M, lambda x: np.sum((form(x) - form(target)) ** 2)), solver, start=start, seed=0)
     assert result.converged and M.contains(result.point)
     assert_allclose(form(result.point), form(target), atol=1e-7)
+
+
+@pytest.mark.parametrize("solver", SADDLE_LEAVERS, ids=repr)
+@pytest.mark.parametrize("amplitude", [1e2, 1e5, 1e8])
+@pytest.mark.parametrize("noise", [0, 0.01])
+def test_a_curve_fit_with_parameters_of_different_scales(solver, amplitude, noise):
+    t = np.linspace(0, 1000, 20)
+    y = np.exp(-0.003 * t) + noise * np.sin(t)
+    best = scipy.optimize.curve_fit(lambda t, a, k: a * np.exp(-k * t / 1000), t, y, [1, 3], ftol=1e-15)[0]
+    cost = lambda b: np.sum((b[0] * np.exp(-b[1] * t) - amplitude * y) ** 2)  # noqa: E731
+    result = solved(mnc.Euclidean(2), cost, solver, [amplitude / 2, 0.001])
+    assert_allclose(result.point, best * [amplitude, 1e-3], rtol=1e-6)
+
+
+@pytest.mark.parametrize("solver", SADDLE_LEAVERS, ids=repr)
+@pytest.mark.parametrize("large", [1e5, 1e7, 1e9])
+def test_a_large_part_does_not_loosen_the_others(solver, large):
+    result = solved(mnc.Euclidean(2), lambda x: (x[0] - large) ** 2 + np.cosh(x[1] - 1), solver, [large, 0])
+    assert_allclose(result.point, [large, 1], rtol=1e-6)
+    result = solved(mnc.Product(LINE, SPHERE), lambda m, x: (m[0] - large) ** 2 + ray(x), solver, ([large], U))
+    assert_allclose(result.cost, 1, rtol=1e-10)
+    result = solved(mnc.Euclidean(2), lambda x: rosenbrock(*(x - large)), solver, [large - 1.2, large + 1])
+    assert_allclose(result.point - large, 1, atol=1e-3)
+
+
+def rosenbrock(x, y):
+    return 100 * (y - x**2) ** 2 + (1 - x) ** 2
+
+
+@pytest.mark.parametrize("solver", SADDLE_LEAVERS, ids=repr)
+def test_a_gaussian_fit_to_timestamps(solver, rng):
+    times = rng.normal(1.7e9, 60, 50)
+    M = mnc.Product(LINE, mnc.Positive(1))
+    result = solved(M, lambda m, s: np.log(s) + np.mean((times - m) ** 2) / (2 * s**2), solver)
+    assert_allclose(flat(result.point) - [1.7e9, 0], [times.mean() - 1.7e9, times.std()], rtol=1e-3)
+
+
+@pytest.mark.parametrize("solver", SADDLE_LEAVERS, ids=repr)
+@pytest.mark.parametrize("scale", [1e-6, 1e3, 1e6])
+@pytest.mark.parametrize("M", [mnc.SPD(3), mnc.SPD(3, "log-euclidean"), mnc.Positive(3, 3)], ids=repr)
+def test_the_edge_of_a_cone_is_not_mistaken_for_a_minimum(solver, scale, M):
+    C = scale * np.array([[2, 1, 0.1], [1, 2, 1], [0.1, 1, 2]])
+    problem = mnc.Problem(M, lambda X: np.sum((X - C) ** 2))
+    for seed in range(10):
+        result = mnc.solve(problem, solver, seed=seed)
+        assert result.converged
+        assert_allclose(result.point, C, rtol=1e-6)
+
+
+@each
+def test_a_cost_may_write_to_its_argument(solver):
+    def cost(x):
+        x -= U
+        return x @ x
+
+    assert_allclose(solved(mnc.Euclidean(3), cost, solver).point, U)
+
+
+@pytest.mark.parametrize("solver", [mnc.ConjugateGradient(), mnc.TrustRegions()], ids=repr)
+def test_unbounded_in_one_factor(solver):
+    problem = mnc.Problem(mnc.Product(LINE, SPHERE), lambda m, x: m[0] + ray(x))
+    assert mnc.solve(problem, solver, seed=0).status is Status.UNBOUNDED

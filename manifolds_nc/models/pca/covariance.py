@@ -52,7 +52,7 @@ class Covariance(Matrix):
     def product_work(self, block: int) -> float:
         if self.formed:
             return self.formed.product_work(block)
-        return 2 * (self.A.size * (READ + 4.5 * block) if self.dense else self.A.nnz * 4 * (READ + 8 * block))
+        return 2 * (self.A.size * (READ + 4.5 * block) if self.dense else (self.A.nnz + 1) * 4 * (READ + 8 * block))
 
     def _direct_work(self) -> float:
         return 800 * self.size**2 if self.tall and not self.formed else super()._direct_work()
@@ -130,6 +130,9 @@ def covariance(data: Any, center: bool) -> tuple[Covariance, Array]:
     mean = column_means(A)
     if not math.isfinite(xp.length(mean)):
         refuse_non_finite(A, "data")
+    size = xp.length(A.data if is_operator(A) else A[:: max(len(A) // 16, 1)])
+    if size and not 1e3 / xp.huge(A.dtype) < size < xp.huge(A.dtype) / 1e2:
+        raise ValueError(f"data has a size of about {size:.0e}, whose squares do not fit {A.dtype}. Rescale it.")
     if not center:
         return Covariance(A, 0 * mean), 0 * mean
     # Subtracting the mean afterwards cancels digits where it is large beside the spread. Then shift the data first.

@@ -17,7 +17,9 @@ def numbers(x: Any, name: str) -> Any:
     """A user's matrix as a 2-D floating array, a CSR array or a linear operator. Arrays are not copied."""
     if not is_operator(x):
         try:
-            x = xp.floating(x.filled(np.nan) if isinstance(x, np.ma.MaskedArray) and x.dtype.kind == "f" else x)
+            if hasattr(x, "iloc") and not all(isinstance(dtype, np.dtype) for dtype in np.atleast_1d(x.dtypes)):
+                x = x.to_numpy(float, na_value=np.nan)  # pandas's nullable columns
+            x = xp.where(x.mask, np.nan, xp.floating(x.data)) if np.ma.is_masked(x) else xp.floating(x)
         except (TypeError, ValueError) as error:
             raise TypeError(f"{name} is not a matrix of real numbers: {error}") from None
     if len(x.shape) != 2 or 0 in x.shape:
@@ -65,6 +67,10 @@ class Matrix:
         has_entries, right = matrix.dense or hasattr(A, "tocsr"), A @ v
         if not math.isfinite(size := xp.length(right)):
             refuse_non_finite(A, "A")
+        if not has_entries and np.shares_memory(right, A @ v):  # it writes every product to one buffer
+            from scipy.sparse.linalg import LinearOperator
+
+            return cls.checked(LinearOperator(A.shape, lambda v: (A @ v).copy(), dtype=A.dtype))
         asymmetry = (xp.length(right - v @ A) if has_entries else abs(u @ right - v @ (A @ u))) / (size or 1)
         if asymmetry > max(1e-5, 1e3 * xp.epsilon(matrix.dtype)):
             raise ValueError(
@@ -90,7 +96,7 @@ class Matrix:
 
     def product_work(self, block: int) -> float:
         entries = self.size**2 / 3 if self.dense else 4 * getattr(self.A, "nnz", 10 * self.size)
-        return entries * (READ + 4 * block)
+        return (entries + 1) * (READ + 4 * block)
 
     def _small_work(self) -> float:
         return 0 if self.dense else self.product_work(self.size)
@@ -114,8 +120,6 @@ class Matrix:
         return self.A if self.dense else self.times(np.eye(self.size, dtype=self.dtype))
 
     def leading(self, k: int) -> Array:
-        if not math.isfinite(xp.length(self.small)):
-            raise ValueError("the covariance overflows. Scale the data down, or use float64.")
         return xp.eigh(self.small)[1][:, : -k - 1 : -1]
 
     def precise(self) -> tuple[Array, float]:

@@ -20,9 +20,9 @@ from .matrices import Matrix
 class PCA(Problem):
     """The k-dimensional subspace that explains most of the variance (divisor n - 1) of n rows of data.
 
-    `data` is an array, a data frame or a sparse matrix, which centring leaves sparse. It is not copied, so leave it
-    unchanged while the problem is in use. A result's point has shape (d, k), with columns by falling variance. The
-    result also has their `variances`, and the `mean` that was subtracted.
+    `data` is an array, a data frame or a sparse matrix, which centring leaves sparse. It is usually not copied, so
+    leave it unchanged while the problem is in use. A result's point has shape (d, k), with columns by falling
+    variance. The result also has their `variances`, and the `mean` that was subtracted.
     """
 
     matrix: Matrix
