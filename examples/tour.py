@@ -17,11 +17,17 @@ charges = mnc.solve(mnc.Problem(mnc.Oblique(3, 12), energy), seed=0)
 print(f"12 charges on a sphere: energy {charges.cost:.9f}; the icosahedron has 49.165253058")
 print(f"  {charges}")
 
-images = load_digits().data  # E. Alpaydin and C. Kaynak, Optical Recognition of Handwritten Digits, UCI
+images, labels = load_digits(return_X_y=True)  # UCI's optical digits, by E. Alpaydin
 digits = mnc.solve(mnc.PCA(images, k=10), seed=0)
 exact = np.linalg.eigvalsh(np.cov(images.T))[-10:].sum()
 print(f"10 components of the digits: variance {digits.cost:.9f}; eigvalsh gives {exact:.9f}")
 print(f"  certificate: {digits.certificate}")
+
+stream = mnc.solve(mnc.PCA(iter(np.array_split(images, 18)), k=10), seed=0)
+print(f"  one pass over them as a stream: {np.var(images @ stream.point, axis=0, ddof=1).sum():.9f}")
+
+fit = mnc.solve(mnc.LinearModel(images / 16, labels >= 5, loss="logistic", penalty=1e-3))
+print(f"Logistic regression on them: cost {fit.cost:.9f}; no weights beat {fit.certificate.bound:.9f}")
 
 figure, axes = plt.subplots(2, 5, figsize=(9, 4.4), layout="constrained")
 for panel, component, variance in zip(axes.flat, digits.point.T, digits.variances):

@@ -18,15 +18,15 @@ from .manifolds import (
     Sphere,
     Stiefel,
 )
-from .models import PCA
-from .problem import Certificate, Evaluation, Objective, Problem, certify
+from .models import PCA, LinearModel
+from .problem import Certificate, Evaluation, FiniteSum, Objective, Problem, certify
 from .solve import solve
-from .solvers import LBFGS, ConjugateGradient, GradientDescent, Lanczos, TrustRegions
+from .solvers import LBFGS, SGD, SVRG, Adam, ConjugateGradient, GradientDescent, Lanczos, Oja, TrustRegions
 
 __all__ = [
-    "LBFGS", "PCA", "SPD", "Certificate", "ConjugateGradient", "Euclidean", "Evaluation", "GradientDescent",
-    "Grassmann", "Hyperbolic", "Lanczos", "Manifold", "Objective", "Oblique", "Positive", "Power", "Problem", "Product",
-    "Report", "Result", "Simplex", "Solver", "SpecialOrthogonal", "Sphere", "State", "Status", "Stiefel", "Stop",
-    "TrustRegions", "certify", "check_convexity", "check_gradient", "check_hessian", "check_manifold",
-    "least_curvature", "linalg", "solve",
+    "LBFGS", "PCA", "SGD", "SPD", "SVRG", "Adam", "Certificate", "ConjugateGradient", "Euclidean", "Evaluation",
+    "FiniteSum", "GradientDescent", "Grassmann", "Hyperbolic", "Lanczos", "LinearModel", "Manifold", "Objective",
+    "Oblique", "Oja", "Positive", "Power", "Problem", "Product", "Report", "Result", "Simplex", "Solver",
+    "SpecialOrthogonal", "Sphere", "State", "Status", "Stiefel", "Stop", "TrustRegions", "certify", "check_convexity",
+    "check_gradient", "check_hessian", "check_manifold", "least_curvature", "linalg", "solve",
 ]  # fmt: skip

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from .loop import Options, Result, Solver, State, Status, run
+from .loop import EstimatingRun, Options, Result, Run, Solver, State, Status
 from .manifolds.base import Point, Seed
 from .problem import Problem
-from .problem.start import first_evaluation, random_evaluation
+from .problem.start import check_problem, first_evaluation, random_evaluation, unevaluated_start
 from .solvers import LBFGS
 
 
@@ -54,18 +54,23 @@ def solve(
         raise ValueError(f"device is {device!r}, expected 'cpu'.")
     if dtype is not None and (dtype := np.dtype(dtype)) not in (np.float32, np.float64):
         raise ValueError(f"dtype is {dtype}, expected float32 or float64.")
+    check_problem(problem)
+    if starts > 1 and problem.once:
+        raise ValueError(f"starts is {starts}, but an iterator can be read only once. Pass a list.")
+    solver = solver or problem.default_solver() or LBFGS()
     deadline = math.inf if max_time is None else began + max_time
     options = Options(tol, relative_gap, max_iterations, deadline, callback, keep_every, progress)
     rng = np.random.default_rng(seed)
     with np.errstate(all="ignore"):  # trial steps may leave the cost's domain
-        at = first_evaluation(problem, start, rng, dtype)
-        objective, solver = at.objective, solver or problem.default_solver() or LBFGS()
+        begin, run = (unevaluated_start, EstimatingRun) if solver.estimates(problem) else (first_evaluation, Run)
+        at = begin(problem, start, rng, dtype)
+        objective = at.objective
         objective.chosen_start = start is not None
-        runs = [run(solver, at, options, began)]
+        runs = [run(solver, at, options, began).result()]
         while len(runs) < starts and runs[-1].status is not Status.STOPPED and perf_counter() < deadline:
             objective.begin(rng, False)
             try:
-                runs.append(run(solver, random_evaluation(objective), options, perf_counter()))
+                runs.append(run(solver, random_evaluation(objective), options, perf_counter()).result())
             except KeyboardInterrupt:
                 break
     return replace(_best(runs, objective.epsilon), runs=runs, seconds=perf_counter() - began)
@@ -74,7 +79,7 @@ def solve(
 def _best(runs: list[Result], epsilon: float) -> Result:
     """The best cost; but among costs that only rounding tells apart, one that converged."""
     sign = -1 if runs[0].problem.maximize else 1
-    ranked = sorted((run for run in runs if math.isfinite(run.cost)), key=lambda run: sign * run.cost)
+    ranked = sorted((run for run in runs if math.isfinite(run.cost)), key=lambda run: sign * run.cost) or runs
     ties = [run for run in ranked if abs(run.cost - ranked[0].cost) <= 16 * epsilon * abs(run.cost)]
     return next((run for run in ties if run.converged), ranked[0])
 

@@ -32,6 +32,19 @@ def run(script, folder):
     return subprocess.check_output([sys.executable, ROOT / "examples" / script], cwd=folder, env=environment, text=True)
 
 
+@pytest.mark.parametrize(
+    ("name", "pattern"),
+    [
+        ("oja_iterates", r"eigenvalue (\S+); eigvalsh gives \1"),
+        ("streaming_error", r"Slope -(0\.(8[5-9]|9\d)|1\.(0\d|1[0-5])); .* is 1\.\d+ times"),
+        ("sgd_and_svrg", r"SVRG, constant step: (0\.\d{6})\d+; no weights beat \1"),
+    ],
+)
+def test_examples(name, pattern, tmp_path):
+    assert re.search(pattern, run(f"{name}.py", tmp_path))
+    assert (tmp_path / f"{name}.png").stat().st_size
+
+
 def test_the_tour(tmp_path):
     printed = run("tour.py", tmp_path)
     assert printed.count("49.165253058") == 2 and printed.count("887.457621224") == 2

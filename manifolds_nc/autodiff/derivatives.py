@@ -46,19 +46,20 @@ def _sparse_aware(value: Any, level: int, node: Any) -> Any:
 class Derivatives:
     """The value, gradient and Hessian products of `function(*arrays)`, for arrays of fixed shapes and dtype.
 
+    The last `passive` arrays are data, which change from call to call but have no derivatives.
     `refusal` says why plain autograd is in use, and is None while a recording is.
     """
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
+    def __init__(self, function: Callable[..., Any], passive: int = 0) -> None:
+        self.function, self.active = function, slice(-passive or None)
         self.refusal: str | None = None
         self.dtypes: set[Any] = set()  # of the constant arrays that the function reads
         self.constant = False  # whether autograd sees no dependence on the arrays
         self._boxes: Any = None
         self._recordings = 0
-        self._forget()
+        self.forget()
 
-    def _forget(self) -> None:
+    def forget(self) -> None:
         self._script: list[Any] = []
         self._hessian: Callable[..., Any] | None = None
         self.evaluate: Callable[..., Any] = self._plain if self.refusal else self._record
@@ -67,9 +68,10 @@ class Derivatives:
     def _run(self, arrays: Arrays) -> Iterator[tuple[Tape, list[Any], Any]]:
         with tracing(make_box) as level:
             tape = Tape(level)
-            boxes = [tape.input(array) for array in arrays]
+            boxes = [tape.input(array) for array in arrays[self.active]]
+            data = [tape.input(array, active=False) for array in arrays[len(boxes) :]]
             try:
-                yield tape, boxes, scalar(self.function(*boxes))
+                yield tape, boxes, scalar(self.function(*boxes, *data))
             finally:
                 tape.forget_values()
 
@@ -91,7 +93,7 @@ class Derivatives:
             return self._plain(*arrays)  # the point's fault: record at the next one
         except Exception as error:  # If the fault is the cost's own, plain autograd raises it again.
             self.refusal = f"recording it raised {type(error).__name__}: {error}"
-        self._forget()
+        self.forget()
         return self._plain(*arrays)
 
     def _replay_and_compare(self, *arrays: Array) -> Any:
@@ -127,7 +129,7 @@ class Derivatives:
         # A function that changes now and then is worth recording again; one that changes all the time is not.
         if self._recordings >= 3:
             self.refusal = "it reads something that changes between calls"
-        self._forget()
+        self.forget()
         return False
 
     def _value(self, arrays: Arrays) -> Any:
@@ -141,7 +143,7 @@ class Derivatives:
         except (TypeError, ValueError, AttributeError, NotImplementedError, IndexError) as error:
             cost = self._value(arrays)  # a cost that fails by itself speaks for itself
             if isinstance(error, np.linalg.LinAlgError):
-                return (cost, *(array * np.nan for array in arrays))
+                return (cost, *(array * np.nan for array in arrays[self.active]))
             if self._boxes is None:
                 self._boxes = _sparse_aware
                 try:
@@ -155,7 +157,8 @@ class Derivatives:
             ) from error
 
     def _plain_gradient(self, arrays: Arrays) -> tuple[Arrays, Any]:
-        rule, cost = _linearize(lambda boxes: scalar(self.function(*boxes)), arrays)
+        points, data = (arrays[self.active], arrays[self.active.stop :]) if self.active.stop else (arrays, ())
+        rule, cost = _linearize(lambda boxes: scalar(self.function(*boxes, *data)), points)
         return rule(np.ones_like(getval(cost))[()]), cost
 
     def hessian(self, *arrays: Array) -> Callable[..., Arrays] | None:

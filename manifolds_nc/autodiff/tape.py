@@ -119,8 +119,8 @@ class Tape:
         self.operations: list[Operation] = []
         self.refusal: str | None = None
 
-    def input(self, value: Array) -> Any:
-        return Operation.new_root(self, value, (0,)).box(self.level)
+    def input(self, value: Array, active: bool = True) -> Any:
+        return Operation.new_root(self, value, (0,) if active else ()).box(self.level)
 
     def refuse(self, reason: str) -> None:
         self.refusal = self.refusal or reason

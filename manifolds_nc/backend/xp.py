@@ -189,6 +189,12 @@ def inv_lower(a: Array) -> Array:
     return inverse
 
 
+def solve_unit_lower(a: Array, b: Array) -> Array:
+    """x with (I + L) x = b, where L is what lies below the diagonal of `a`. Overflow in one row spares earlier ones."""
+    solve = lapack.dtrtrs if a.dtype.char == "d" else lapack.strtrs
+    return stack([solve(a.T, column, lower=0, trans=1, unitdiag=1)[0] for column in b.T], axis=1)
+
+
 def _finite_part(a: Array) -> tuple[Array, Array]:
     """`a` with zeros for its matrices that are not finite, and a factor a matrix: NaN for those, else one."""
     finite = isfinite(a).all(axis=(-2, -1))[..., None]

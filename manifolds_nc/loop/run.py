@@ -42,11 +42,9 @@ class Options:
     progress: bool | None
 
 
-def run(solver: Solver, at: Evaluation, options: Options, began: float) -> Result:
-    return _Run(solver, at, options, began).result()
+class Run:
+    """`result()` runs it."""
 
-
-class _Run:
     def __init__(self, solver: Solver, at: Evaluation, options: Options, began: float) -> None:
         self.solver, self.at, self.options, self.began = solver, at, options, began
         self.objective = at.objective
@@ -69,8 +67,9 @@ class _Run:
         except KeyboardInterrupt:
             status, message = Status.STOPPED, "Interrupted. Pass start=result.point to carry on."
         finally:
-            self.progress.close(len(self.rows) - 1, *self.rows[-1])
-        at, problem = self.at, self.objective.problem
+            if self.rows:
+                self.progress.close(len(self.rows) - 1, *self.rows[-1])
+        at, problem = self._last(), self.objective.problem
         point, extras = problem.finish(at.point, at.euclidean_gradient)
         history: dict[str, Any] = dict(zip(("cost", "gradient_norm", "seconds"), np.array(self.rows).T))
         if self.options.keep_every:
@@ -114,15 +113,20 @@ class _Run:
             new, self.state = outcome
             if not new.finite:
                 improving = new.cost == -math.inf or len(self.rows) > 1 and self._improved()
-                raise (
-                    improving and diagnosis.unbounded(new if new.cost == -math.inf else at) or diagnosis.non_finite(new)
-                )
+                escaped = diagnosis.unbounded(new if new.cost == -math.inf else at) if improving else None
+                raise escaped or diagnosis.non_finite(new)
             self._accept(new)
             if options.callback:
                 self._call_back(options.callback)
 
+    def _last(self) -> Evaluation:
+        return self.at
+
+    def _row(self, at: Evaluation) -> tuple[float, float, float]:
+        return self.sign * at.cost, at.gradient_norm, perf_counter() - self.began
+
     def _accept(self, at: Evaluation) -> None:
-        row = (self.sign * at.cost, at.gradient_norm, perf_counter() - self.began)
+        row = self._row(at)
         if self.options.keep_every and len(self.rows) % self.options.keep_every == 0:
             self.points.append(trees.copy(at.point))
         self.at = at
@@ -194,7 +198,7 @@ class _Run:
             raise fault
         if outcome := self._look_again(True):
             return outcome
-        if fault := self._improved() and diagnosis.unbounded(at) or None:
+        if self._improved() and (fault := diagnosis.unbounded(at)):
             raise fault
         if options.tol == 0:
             self.stuck = True

@@ -1,7 +1,7 @@
 from enum import Enum, auto
 from typing import Any
 
-from ..problem import Evaluation, Objective
+from ..problem import Evaluation, Objective, Problem
 
 
 class Status(Enum):
@@ -32,6 +32,13 @@ class Solver:
     @property
     def descends(self) -> bool:
         """Whether each step lowers the cost, so that a long run with no progress has stalled."""
+        return False
+
+    def estimates(self, problem: Problem) -> bool:
+        """Whether it works through data on a budget of its own, and ends by raising `Stop(Status.COMPLETED)`.
+
+        The loop then evaluates nothing until the end. A step may set `estimate = cost, None` on what it returns.
+        """
         return False
 
     def init(self, objective: Objective, at: Evaluation) -> Any:

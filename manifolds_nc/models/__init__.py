@@ -1,5 +1,6 @@
 """Ready problems, with their certificates and default solvers."""
 
+from .linear import LinearModel
 from .pca import PCA
 
-__all__ = ["PCA"]
+__all__ = ["PCA", "LinearModel"]

@@ -49,5 +49,8 @@ class Handwritten:
     def still_holds(self, arrays: Sequence[Array], results: Any, thorough: bool = False) -> bool:
         return all(bool(xp.floating(a == b).all()) for a, b in zip(self.evaluate(*arrays), results))
 
+    def forget(self) -> None:
+        pass
+
     def blame(self, *arrays: Array) -> str | None:
         return None

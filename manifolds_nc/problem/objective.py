@@ -53,7 +53,7 @@ class Evaluation:
 
     __slots__ = (
         "objective", "frame", "point", "cost", "results", "euclidean_gradient", "flat_gradient", "gradient_norm",
-        "gradient", "size", "curvature", "error", "probed", "_product", "_convert",
+        "gradient", "size", "curvature", "error", "estimate", "probed", "_product", "_convert",
     )  # fmt: skip
     cost: float
     gradient: Tangent
@@ -69,6 +69,7 @@ class Evaluation:
         # the answer still is.
         self.curvature: float | None = None
         self.error: float | None = None
+        self.estimate: tuple[float, Tangent] | None = None  # of the cost and Euclidean gradient, from some data
 
     def __getattr__(self, name: str) -> Any:
         if name in ("cost", "results", "euclidean_gradient", "flat_gradient", "gradient_norm"):

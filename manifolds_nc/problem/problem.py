@@ -23,6 +23,10 @@ class Problem:
     A model is a subclass that overrides the methods below.
     """
 
+    trusted = False  # a model that runs none of the user's code needs no trial evaluation
+    once = False  # whether its data can be read only once
+    rereadable = True  # whether the cost can be evaluated now, which needs a stream to have shown its end
+
     def __init__(
         self,
         manifold: Manifold,
@@ -66,11 +70,13 @@ class Problem:
         """The precisions of the arrays that the cost is known to read. Integers may be indices, so do not count."""
         return {x.dtype for x in self.data if getattr(getattr(x, "dtype", None), "kind", "") == "f"}
 
+    def data_in(self, dtype: Any) -> tuple[Any, ...]:
+        others = set() if dtype is None else self.dtypes() - {dtype}
+        return tuple(x.astype(dtype) if getattr(x, "dtype", 0) in others else x for x in self.data)
+
     def derivatives(self, like: Point, dtype: Any = None) -> Derivatives | Handwritten:
         """The minimised cost as a function of a point's arrays. A `dtype` is imposed on the data."""
-        data, sign = self.data, -1.0 if self.maximize else 1.0
-        if dtype is not None:
-            data = tuple(x.astype(dtype) if getattr(x, "dtype", 0) in self.dtypes() - {dtype} else x for x in data)
+        data, sign = self.data_in(dtype), -1.0 if self.maximize else 1.0
         cost = caller(self.cost, "cost", like, data)
         hessian = self.hessian and caller(self.hessian, "hessian", like, data, 2)
         if self.gradient is not None:

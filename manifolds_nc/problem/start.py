@@ -7,17 +7,26 @@ import numpy as np
 
 from ..backend import trees, xp
 from ..manifolds.base import Point
+from .finite_sum import FiniteSum
 from .objective import Evaluation, Objective
 from .problem import Problem
 
 
-def first_evaluation(problem: Problem, start: Point | None, rng: np.random.Generator, dtype: Any = None) -> Evaluation:
-    """At `start`, or else at a random point, in `dtype`, or else in the widest precision that is involved."""
+def check_problem(problem: Any) -> None:
     if not isinstance(problem, Problem):
         raise TypeError(f"problem is {problem!r:.60}, expected a Problem such as Problem(manifold, cost).")
+
+
+def first_evaluation(problem: Problem, start: Point | None, rng: np.random.Generator, dtype: Any = None) -> Evaluation:
+    """At `start`, or else at a random point, in `dtype`, or else in the widest precision that is involved."""
+    check_problem(problem)
     point = problem.initial_point(rng) if start is None else problem.as_point(start, "start")
     known = problem.dtypes() | (set() if start is None else {leaf.dtype for leaf in trees.leaves(point)})
     guess = dtype or _widest(known)
+    if problem.trusted:
+        objective = Objective(problem, point := _cast(problem, point, guess), dtype)
+        objective.rng = rng
+        return objective(point)
     at = _evaluate(Objective(problem, _cast(problem, point, guess), dtype), point, start is None)
     found = dtype or _widest(known | at.objective.derivatives.dtypes)
     if found != guess:
@@ -45,11 +54,21 @@ def first_evaluation(problem: Problem, start: Point | None, rng: np.random.Gener
     return at
 
 
+def unevaluated_start(problem: Problem, start: Point | None, rng: np.random.Generator, dtype: Any) -> Evaluation:
+    """For a solver that works on batches, and should not pay for a whole pass. A few rows show any mistake."""
+    if not isinstance(problem, FiniteSum):
+        return first_evaluation(problem, start, rng, dtype)
+    point = first_evaluation(problem.head(), start, rng, dtype).point
+    objective = Objective(problem, point, dtype)
+    objective.rng = rng
+    return objective(point)
+
+
 def random_evaluation(objective: Objective) -> Evaluation:
     """At a random point, inside the cost's domain if a few tries find one."""
     for _ in range(30):
         at = objective(_cast(objective.problem, objective.problem.initial_point(objective.rng), objective.dtype))
-        if at.finite:
+        if objective.problem.trusted or at.finite:
             break
     return at
 

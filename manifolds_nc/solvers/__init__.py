@@ -1,9 +1,13 @@
 """One file an algorithm."""
 
+from .adam import Adam
 from .conjugate_gradient import ConjugateGradient
 from .gradient_descent import GradientDescent
 from .lanczos import Lanczos
 from .lbfgs import LBFGS
+from .oja import Oja
+from .sgd import SGD
+from .svrg import SVRG
 from .trust_regions import TrustRegions
 
-__all__ = ["LBFGS", "ConjugateGradient", "GradientDescent", "Lanczos", "TrustRegions"]
+__all__ = ["LBFGS", "SGD", "SVRG", "Adam", "ConjugateGradient", "GradientDescent", "Lanczos", "Oja", "TrustRegions"]

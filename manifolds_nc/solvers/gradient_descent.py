@@ -2,7 +2,6 @@ import math
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 from ..backend import Array, trees, xp
@@ -10,6 +9,7 @@ from ..loop import Solver, Status, Stop
 from ..manifolds.base import Point
 from ..problem import Evaluation, Objective
 from .line_search import SUFFICIENT, first_step, search
+from .schedules import Step, check_step, step_at
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -21,18 +21,17 @@ class GradientDescent(Solver):
     reported is the distance moved over η, which vanishes at a constrained minimum.
     """
 
-    rate: float | Callable[[int], float] | None
+    rate: Step
     move: str
     project: Callable[[Point], Point] | None
 
     def __init__(
         self,
-        step: float | Callable[[int], float] | None = None,
+        step: Step = None,
         move: str = "retraction",
         project: Callable[[Point], Point] | None = None,
     ) -> None:
-        if not (step is None or callable(step)):
-            _positive(step, "step")
+        check_step(step)
         if move not in ("retraction", "exp"):
             raise ValueError(f"move is {move!r}, expected 'retraction' or 'exp'.")
         if not (project is None or callable(project)):
@@ -51,8 +50,7 @@ class GradientDescent(Solver):
         direction = -at.flat_precondition(at.flat_gradient)
         how = "exp" if self.move == "exp" else "move" if self.rate is None else "retract"
         if self.rate is not None:
-            k = objective.iteration
-            t = _positive(self.rate(k), f"step({k})") if callable(self.rate) else float(self.rate)
+            t = step_at(self.rate, objective.iteration)
             return (self._projected(at, direction, t, how)[0] if self.project else at.move(t * direction, how)), None
         if self.project:
             return self._projected_search(at, direction, state, how)
@@ -107,9 +105,3 @@ class GradientDescent(Solver):
 
 def _displacement(at: Evaluation, new: Evaluation) -> Array:
     return at.flatten(trees.apply(operator.sub, new.point, at.point))
-
-
-def _positive(t: Any, name: str) -> float:
-    if not isinstance(t, Real) or not 0 < float(t) < math.inf:
-        raise ValueError(f"{name} is {t!r}, expected a positive number.")
-    return float(t)

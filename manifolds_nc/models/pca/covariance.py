@@ -1,6 +1,7 @@
 """The covariance of rows of data, formed only where that saves work."""
 
 import math
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +17,8 @@ _CHUNK = 2048
 
 class Covariance(Matrix):
     """(A - offset)ᵀ (A - offset) / (n - 1) for rows of data A. The offset is never subtracted from the data itself."""
+
+    kind = "rows"
 
     def __init__(self, A: Any, offset: Array) -> None:
         super().__init__(A)
@@ -39,11 +42,20 @@ class Covariance(Matrix):
     def times(self, rows: Array) -> Array:
         if self.formed or self.shortcut(len(rows)) < 3 and self.form():
             return self.formed.times(rows)
-        scores = self.A @ (rows[0] if len(rows) == 1 else rows.T) - rows.dot(self.offset)
-        return self._lift(scores).reshape(-1, len(rows)).T / (self.count - 1)
+        return self.scatter_times(rows) / (self.count - 1)
 
-    def _lift(self, scores: Array) -> Array:
-        product = (scores.T @ self.A).T if self.dense else self.A.T @ scores
+    def scatter_times(self, rows: Array) -> Array:
+        """Tall data goes in slices, which the second product finds in the cache, and whose scores take little room."""
+        total, columns, shifts = 0, rows[0] if len(rows) == 1 else rows.T, rows.dot(self.offset)
+        for A in slices(self.A) if self.dense and self.tall else [self.A]:
+            total = total + self._lift(A, A @ columns - shifts)
+        return total.reshape(-1, len(rows)).T  # type: ignore[attr-defined]
+
+    def pieces(self) -> Iterator[Any]:
+        return slices(self.A)
+
+    def _lift(self, A: Any, scores: Array) -> Array:
+        product = (scores.T @ A).T if self.dense else A.T @ scores
         return product - (self.offset[:, None] if scores.ndim > 1 else self.offset) * scores.sum(axis=0)
 
     def block(self, k: int) -> int:
@@ -90,7 +102,7 @@ class Covariance(Matrix):
         if self.tall:
             return super().leading(k)
         columns = xp.zeros((self.size, k), self.offset)  # beyond the rank, any orthonormal columns will do
-        columns[:, : self.count] = self._lift(super().leading(min(k, self.count)))
+        columns[:, : self.count] = self._lift(self.A, super().leading(min(k, self.count)))
         return householder(columns)
 
     def precise(self) -> tuple[Array, float]:
@@ -101,6 +113,26 @@ def _is_far(A: Array, mean: Array, share: float) -> bool:
     """Whether the mean is so large beside the spread of some rows that it takes this share of the digits."""
     sample = A[:: max(len(A) // 16, 1)]
     return xp.length(mean) * len(sample) ** 0.5 > xp.epsilon(A.dtype) ** -share * xp.length(sample - sample[0])
+
+
+def needs_shift(A: Array, mean: Array) -> bool:
+    return _is_far(A, mean, 0.2)
+
+
+def median_row(A: Array) -> Array:
+    return xp.sort(A[:: max(len(A) // 32, 1)], axis=0)[min(len(A), 32) // 2]
+
+
+def check_scale(size: float, dtype: Any) -> None:
+    if size and not 1e3 / xp.huge(dtype) < size < xp.huge(dtype) / 1e2:
+        raise ValueError(f"data has a size of about {size:.0e}, whose squares do not fit {dtype}. Rescale it.")
+
+
+def slices(A: Any) -> Iterator[Any]:
+    """Runs of rows with about a million entries each."""
+    count = A.shape[0]
+    step = max(2**20 * count // max(A.nnz, count) if is_operator(A) else 2**20 // A.shape[1], 256)
+    return (A if step >= count else A[i : i + step] for i in range(0, count, step))
 
 
 def _gram(A: Any) -> Array:
@@ -130,9 +162,7 @@ def covariance(data: Any, center: bool) -> tuple[Covariance, Array]:
     mean = column_means(A)
     if not math.isfinite(xp.length(mean)):
         refuse_non_finite(A, "data")
-    size = xp.length(A.data if is_operator(A) else A[:: max(len(A) // 16, 1)])
-    if size and not 1e3 / xp.huge(A.dtype) < size < xp.huge(A.dtype) / 1e2:
-        raise ValueError(f"data has a size of about {size:.0e}, whose squares do not fit {A.dtype}. Rescale it.")
+    check_scale(xp.length(A.data if is_operator(A) else A[:: max(len(A) // 16, 1)]), A.dtype)
     if not center:
         return Covariance(A, 0 * mean), 0 * mean
     # Subtracting the mean afterwards cancels digits where it is large beside the spread. Then shift the data first.
@@ -144,8 +174,8 @@ def covariance(data: Any, center: bool) -> tuple[Covariance, Array]:
         shift = mean * far
         shifted = A - csr_array(np.ones((A.shape[0], 1), A.dtype)) @ csr_array(shift[None]) if far.any() else A
     else:
-        far = _is_far(A, mean, 0.2)
-        shift = xp.sort(A[:: max(len(A) // 32, 1)], axis=0)[min(len(A), 32) // 2] if far else 0 * mean
+        far = needs_shift(A, mean)
+        shift = median_row(A) if far else 0 * mean
         shifted = A - shift if far else A
     offset = mean if shifted is A else column_means(shifted)
     return Covariance(shifted, offset), shift + offset

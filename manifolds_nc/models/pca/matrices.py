@@ -33,7 +33,7 @@ def numbers(x: Any, name: str) -> Any:
     return x
 
 
-def refuse_non_finite(x: Any, name: str) -> None:
+def refuse_non_finite(x: Any, name: str, first: int = 0) -> None:
     """Names the first row that holds NaN or infinity. Call it once a sum over `x` has shown that something is wrong."""
     if hasattr(x, "tocsr"):
         rows = np.searchsorted(x.indptr, np.flatnonzero(~np.isfinite(x.data)), "right") - 1
@@ -41,14 +41,18 @@ def refuse_non_finite(x: Any, name: str) -> None:
         rows = np.flatnonzero(xp.to_host(~xp.isfinite(x).all(axis=1))) if not is_operator(x) else np.zeros(0, int)
     if len(rows):
         raise ValueError(
-            f"{name} holds NaN or infinity in row {rows[0]} ({len(rows)} found), expected finite numbers. Drop or fill"
-            " such rows."
+            f"{name} holds NaN or infinity in row {first + rows[0]} ({len(rows)} found), expected finite numbers."
+            " Drop or fill such rows."
         )
     raise ValueError(f"products with {name} are not finite. Check it for NaN, or scale it down.")
 
 
 class Matrix:
     """A symmetric array, sparse array or linear operator."""
+
+    kind, once = "fixed", False
+    count: Any = None  # of the rows or matrices that it is the mean of, if known
+    magnitude: float  # of the terms that a stream's last product summed
 
     def __init__(self, A: Any) -> None:
         self.A, self.size = A, A.shape[1]

@@ -11,34 +11,44 @@ from ...manifolds import Grassmann, Sphere
 from ...manifolds.orthogonal import orthonormalize
 from ...problem import Certificate, Problem
 from ...problem.handwritten import Handwritten
-from ...solvers import Lanczos
+from ...solvers import Lanczos, Oja
 from .certificate import certificate
-from .covariance import Covariance, covariance
+from .covariance import covariance, needs_shift
 from .matrices import Matrix
+from .stream import MatrixStream, RowStream, Stream, is_stream
 
 
 class PCA(Problem):
     """The k-dimensional subspace that explains most of the variance (divisor n - 1) of n rows of data.
 
-    `data` is an array, a data frame or a sparse matrix, which centring leaves sparse. It is usually not copied, so
-    leave it unchanged while the problem is in use. A result's point has shape (d, k), with columns by falling
-    variance. The result also has their `variances`, and the `mean` that was subtracted.
+    `data` is an array, a memory map, a data frame, a sparse matrix, which centring leaves sparse, or any iterable of
+    batches of those. It is usually not copied, so leave it unchanged while the problem is in use. A result's point has
+    shape (d, k), with columns by falling variance. The result also has their `variances`, and the `mean` that was
+    subtracted.
     """
 
     matrix: Matrix
     mean: Array
     k: int
+    in_batches = False  # an array that is read like a stream, only to save memory
+    trusted = True
 
     def __init__(self, data: Any, k: int = 1, center: bool = True) -> None:
         with np.errstate(all="ignore"):
-            self._declare(*covariance(data, center), k)
+            self.in_batches = isinstance(data, np.memmap) and data.ndim == 2 and _would_be_copied(data, center)
+            data = [data] if self.in_batches else data
+            matrix, mean = (RowStream(data, center), None) if is_stream(data) else covariance(data, center)
+        self._declare(matrix, mean, k)
 
     @classmethod
     def from_matrix(cls, A: Any, k: int = 1) -> "PCA":
-        """Maximises tr XᵀAX for a symmetric array, sparse matrix or `LinearOperator`, which may be indefinite."""
+        """Maximises tr XᵀAX for a symmetric array, sparse matrix or `LinearOperator`, which may be indefinite.
+
+        For an iterable of such matrices, A is their mean.
+        """
         problem = cls.__new__(cls)
         with np.errstate(all="ignore"):
-            matrix = Matrix.checked(A)
+            matrix = MatrixStream(A) if is_stream(A) or getattr(A, "ndim", 2) == 3 else Matrix.checked(A)
         problem._declare(matrix, np.zeros(matrix.size, matrix.dtype), k)
         return problem
 
@@ -48,15 +58,19 @@ class PCA(Problem):
             raise TypeError(f"k is {k!r}, expected a whole number of components.")
         if not 1 <= k <= d:
             raise ValueError(f"k is {k}, expected 1 to {d}, the number of columns.")
-        self.matrix, self.mean, self.k = matrix, mean, int(k)
+        self.matrix, self.mean, self.k, self.once = matrix, mean, int(k), matrix.once
         super().__init__(Sphere(d, 1) if k == 1 else Grassmann(d, k), self._explained, maximize=True)
 
     def _explained(self, X: Array) -> Array:
         X = anp.reshape(X, (self.matrix.size, self.k))
         return anp.sum(X * _times(self.matrix.astype(np.result_type(X.dtype, self.matrix.dtype)), X))
 
-    def default_solver(self) -> Lanczos:
-        return Lanczos()
+    def default_solver(self) -> Lanczos | Oja:
+        return Oja() if isinstance(self.matrix, Stream) and not self.in_batches else Lanczos()
+
+    @property
+    def rereadable(self) -> bool:  # type: ignore[override]
+        return not isinstance(self.matrix, Stream) or not self.matrix.once and self.matrix.count is not None
 
     def initial_point(self, rng: np.random.Generator) -> Array:
         d, k = self.manifold.shape
@@ -72,14 +86,22 @@ class PCA(Problem):
     def derivatives(self, like: Array, dtype: Any = None) -> Handwritten:
         return _Trace(like, self.matrix.astype(like.dtype))
 
-    def certificate(self, point: Array) -> Certificate:
-        return certificate(self.matrix, point)
+    def certificate(self, point: Array) -> Certificate | None:
+        return None if self.matrix.once else certificate(self.matrix, point)
 
     def finish(self, point: Array, euclidean_gradient: Array) -> tuple[Array, dict[str, Any]]:
         variances, U = xp.eigh(xp.symmetric(point.T @ euclidean_gradient) / 2)  # minus them, so rising
         U = xp.where(U.max(axis=0) < -U.min(axis=0), -U, U)
-        variances = xp.maximum(-variances, 0) if isinstance(self.matrix, Covariance) else -variances
-        return point @ U, {"mean": self.mean.copy(), "variances": variances}
+        variances = xp.maximum(-variances, 0) if self.matrix.kind == "rows" else -variances
+        mean = self.matrix.mean if isinstance(self.matrix, RowStream) else self.mean
+        return point @ U, {"mean": mean.copy(), "variances": variances}
+
+
+def _would_be_copied(data: np.ndarray, center: bool) -> bool:
+    if data.dtype not in (np.float32, np.float64) or data.itemsize not in data.strides or min(data.strides) <= 0:
+        return True
+    sample = data[:: max(len(data) // 16, 1)]
+    return center and len(data) > 1 and needs_shift(sample, 4 * sample.mean(axis=0))
 
 
 @primitive
@@ -99,6 +121,17 @@ class _Trace(Handwritten):
 
     def evaluate(self, *arrays: Array) -> tuple[Any, ...]:
         AX = self.matrix.times(arrays[0].T).T
+        return -xp.inner(arrays[0], AX, 2), -2 * AX
+
+    @property
+    def count(self) -> int | None:
+        return self.matrix.count if hasattr(self.matrix, "offset") and hasattr(self.matrix, "A") else None
+
+    def batch(self, arrays: Sequence[Array], index: Array) -> tuple[Any, ...]:
+        """An unbiased estimate of `evaluate` from some rows."""
+        matrix: Any = self.matrix
+        scale = matrix.count / (matrix.count - 1) / len(index)
+        AX = scale * type(matrix)(matrix.A[index], matrix.offset).scatter_times(arrays[0].T).T
         return -xp.inner(arrays[0], AX, 2), -2 * AX
 
     def still_holds(self, arrays: Sequence[Array], results: Any, thorough: bool = False) -> bool:

@@ -1,0 +1,95 @@
+import math
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any
+
+import autograd.numpy as anp
+import numpy as np
+
+from ..autodiff import Derivatives
+from ..backend import Array, xp
+from ..linalg import matmul
+from ..manifolds import Euclidean
+from ..problem import Certificate, FiniteSum
+from . import losses
+from .pca.matrices import numbers, refuse_non_finite
+
+_LARGEST = 2**32  # entries in a table of random features: 32 GiB in float64
+
+
+class LinearModel(FiniteSum):
+    """The mean loss of φ(x) w against y, plus penalty |w|². There is no intercept: add a column of ones for one.
+
+    `loss` is "squared" (half the squared error), "logistic" (labels ±1, or 0 and 1), "cross-entropy" (class numbers,
+    or rows of probabilities) or a function `loss(outputs, y)` that returns a mean. `features` is φ: a function of the
+    rows, or a number m of random ones, relu(a·x / √d + b) / √m, with a and b standard normal and always the same.
+    """
+
+    columns: int
+    features: Callable[[Array], Array] | None
+    loss: Callable[[Array, Array], Array]
+    penalty: float
+    convex: bool
+
+    def __init__(self, x: Any, y: Any, loss: Any = "squared", penalty: float = 0, features: Any = None) -> None:
+        if not (isinstance(penalty, Real) and 0 <= float(penalty) < math.inf):
+            raise ValueError(f"penalty is {penalty!r}, expected a number of at least 0.")
+        x = _rows(x, "x")
+        self.columns, self.features = x.shape[1], _feature_map(features, x)
+        table = self._table(x)
+        self.penalty, self.convex = float(penalty), not callable(loss)
+        self.loss, y = losses.prepare(loss, y, table)
+        super().__init__(Euclidean(table.shape[1], *y.shape[1:]), self._risk, (table, y))
+
+    def _table(self, x: Array) -> Array:
+        return _rows(self.features(x), "features(x)") if self.features else x
+
+    def _risk(self, w: Array, table: Array, y: Array) -> Array:
+        return self.loss(matmul(table, w), y) + self.penalty * anp.sum(w * w)
+
+    def initial_point(self, rng: np.random.Generator) -> Array:
+        return np.zeros(self.manifold.shape) if self.convex else super().initial_point(rng)
+
+    def predict(self, point: Array, x: Any) -> Array:
+        """The model's outputs. For labels, take their sign ("logistic") or the largest in a row ("cross-entropy")."""
+        x = _rows(x, "x")
+        if x.shape[1] != self.columns:
+            raise ValueError(f"x has {x.shape[1]} columns, expected {self.columns}.")
+        return self._table(x) @ self.as_point(point, "point")
+
+    def certificate(self, point: Array) -> Certificate | None:
+        if not (self.convex and self.penalty):
+            return None
+        float64, w = np.dtype(np.float64), point.astype(np.float64)
+        table, y = self.data_in(float64)
+        cost, gradient = Derivatives(lambda w: self._risk(w, table, y)).evaluate(w)
+        # Bounds on the size of the terms that were summed: a loss's slope is at most 2, or else the residual.
+        n, rows = len(y), xp.length(table.data if hasattr(table, "tocsr") else table) / len(y) ** 0.5
+        outputs = rows * xp.length(w) + xp.length(y) / n**0.5
+        slope = outputs if self.loss is losses.squared else 2 * y[0].size ** 0.5
+        rounding = 4 * (n**0.5 + len(w)) * xp.epsilon(float64)
+        norm = xp.length(gradient) + rounding * (rows * slope + 2 * self.penalty * xp.length(w))
+        bound = max(cost - norm**2 / (4 * self.penalty) - rounding * (cost + slope * outputs), 0)
+        reason = (
+            "The cost is convex and the penalty curves it by at least 2 × penalty, so the gradient limits its fall."
+        )
+        return Certificate.between(float(cost), float(bound), reason)
+
+
+def _rows(x: Any, name: str) -> Array:
+    x = numbers(x, name)
+    if not math.isfinite(xp.length(x.data if hasattr(x, "tocsr") else x)):
+        refuse_non_finite(x, name)
+    return x
+
+
+def _feature_map(features: Any, x: Array) -> Callable[[Array], Array] | None:
+    if features is None or callable(features):
+        return features
+    if not isinstance(features, Integral) or isinstance(features, bool) or int(features) < 1:
+        raise ValueError(f"features is {features!r}, expected a function, or a positive number of random features.")
+    m, d = int(features), x.shape[1]
+    if m * max(x.shape) > _LARGEST:
+        raise ValueError(f"{m} features of data with shape {x.shape} exceed the limit of 2**32 entries.")
+    weights = np.random.default_rng([0xFEA7, d]).standard_normal((m, d + 1)).T.astype(x.dtype)
+    return lambda rows: xp.maximum(rows @ weights[1:] / d**0.5 + weights[0], 0) / m**0.5

@@ -1,0 +1,176 @@
+"""Matrices that arrive in pieces: the covariance of batches of rows, or the mean of a stream of matrices."""
+
+import math
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from ...autodiff.boxes import is_operator
+from ...backend import Array, xp
+from ...solvers.oja.learner import stacked
+from .covariance import Covariance, check_scale, column_means, median_row, needs_shift, slices
+from .matrices import READ, Matrix, numbers, refuse_non_finite
+
+
+def is_stream(data: Any) -> bool:
+    if isinstance(data, list | tuple):
+        return bool(data) and (is_operator(data[0]) or np.ndim(data[0]) == 2)
+    return isinstance(data, Iterable) and not isinstance(data, str | bytes | dict) and not hasattr(data, "shape")
+
+
+class Stream(Matrix):
+    """Any iterable. An iterator can be read only `once`; anything else is read again for each product."""
+
+    dense, longest = False, 0  # the most rows in a batch so far
+
+    def __init__(self, source: Iterable[Any], dtype: Any = None) -> None:
+        self.source, iterator = source, iter(source)
+        self.once, self.count = iterator is source, None
+        pieces = self._checked(iterator, dtype)
+        self.first = next(pieces, None)
+        if self.first is None:
+            raise ValueError("the stream is empty. An iterator that has been read cannot be read again.")
+        self.unread: Iterator[Any] | None = chain([self.first], pieces)
+        self.order = self.size
+
+    def _checked(self, iterator: Iterator[Any], dtype: Any) -> Iterator[Any]:
+        """Sets `size` and `dtype` from the first piece, and `count` at the end."""
+        raise NotImplementedError
+
+    def pieces(self) -> Iterator[Any]:
+        pieces, self.unread = self.unread, None
+        if pieces is None and self.once:
+            raise ValueError("the stream is an iterator, which has been read. Pass a new one, or a list of its pieces.")
+        return pieces or self._checked(iter(self.source), self.dtype)
+
+    def _counted(self, count: int) -> None:
+        if self.count not in (None, count):
+            raise ValueError(
+                f"the stream gave {self.count} {self.kind} and then {count}. Pass iter(stream) to read it once."
+            )
+        self.count = count
+
+    def _need_again(self) -> None:
+        if self.once:
+            raise TypeError("an iterator can be read only once, so only Oja() can solve this. Or pass a list.")
+
+    def block(self, k: int) -> int:
+        return k + 8
+
+    def product_work(self, block: int) -> float:
+        return (self.count or 1e4) * self.size * (4 * READ + 9 * block)
+
+    @cached_property
+    def small(self) -> Array:
+        return self.times(np.eye(self.size, dtype=self.dtype))
+
+    def precise(self) -> tuple[Array, float]:
+        small = xp.symmetric(self.times(np.eye(self.size)))
+        return small, 4 * ((self.count or 0) + self.size) * xp.epsilon(small.dtype) * self.magnitude
+
+
+class MatrixStream(Stream):
+    kind, offset = "matrices", 0
+
+    def _checked(self, iterator: Iterator[Any], dtype: Any) -> Iterator[Matrix]:
+        count = 0
+        for count, A in enumerate(iterator, 1):
+            try:
+                matrix = Matrix.checked(A)
+            except ValueError as error:
+                raise ValueError(f"in matrix {count - 1} of the stream, {error}") from None
+            self.dtype = dtype = dtype or matrix.dtype
+            if vars(self).setdefault("size", matrix.size) != matrix.size:
+                raise ValueError(f"matrix {count - 1} has order {matrix.size}, expected {self.size} like the first.")
+            yield matrix
+        self._counted(count)
+
+    def astype(self, dtype: Any) -> Matrix:
+        return self  # products take the precision of the rows
+
+    def times(self, rows: Array) -> Array:
+        self._need_again()
+        total, size = xp.zeros_like(rows), 0.0
+        for matrix in self.pieces():
+            total += (product := matrix.times(rows))
+            size += xp.length(product)
+        self.magnitude = size / self.count
+        return total / self.count
+
+
+class RowStream(Stream):
+    """Batches of rows, less a `shift` if they lie far from the origin. `offset` is the mean of the rest, once known."""
+
+    kind = "rows"
+
+    def __init__(self, source: Iterable[Any], center: bool) -> None:
+        self.center, self.shift = center, None
+        super().__init__(source)
+        self.learned = xp.zeros(self.size, np.zeros(0, self.dtype))
+        self.offset = None if center else self.learned
+
+    @property
+    def mean(self) -> Array:
+        return (self.learned if self.offset is None else self.offset) + (0 if self.shift is None else self.shift)
+
+    def _batches(self, iterator: Iterator[Any]) -> Iterator[Any]:
+        """Pieces of bounded size that are not empty. Sparse ones gather until they have as many entries as columns."""
+        gathered: list[Any] = []
+        entries = 0
+        for batch in iterator:
+            batch = batch if hasattr(batch, "shape") else np.asarray(batch)
+            if 0 in batch.shape:
+                continue
+            batch = batch.reshape(1, -1) if len(batch.shape) == 1 and not hasattr(batch, "iloc") else batch
+            self.longest = max(self.longest, batch.shape[0])
+            if hasattr(batch, "tocsr"):
+                gathered.append(batch.tocsr(copy=True))
+                entries += gathered[-1].nnz + batch.shape[0]
+                if entries < batch.shape[1] and batch.shape[1] == gathered[0].shape[1] and len(gathered) < 1000:
+                    continue
+            if gathered:
+                yield stacked(gathered)
+                gathered, entries = [], 0
+            if not hasattr(batch, "tocsr"):
+                yield from slices(batch) if isinstance(batch, np.ndarray) else [batch]
+        if gathered:
+            yield stacked(gathered)
+
+    def _checked(self, iterator: Iterator[Any], dtype: Any) -> Iterator[Any]:
+        count = 0
+        for batch in self._batches(iterator):
+            rows = numbers(batch, f"the batch at row {count}")
+            self.dtype = dtype = dtype or rows.dtype
+            if vars(self).setdefault("size", rows.shape[1]) != rows.shape[1]:
+                raise ValueError(f"row {count} has {rows.shape[1]} columns, expected {self.size} like the first.")
+            rows = rows.astype(dtype, copy=False)
+            if not math.isfinite(size := xp.length(rows.data if is_operator(rows) else rows)):
+                refuse_non_finite(rows, "data", count)
+            if not count:
+                check_scale(size, dtype)
+            if not count and self.center and self.shift is None and not is_operator(rows):
+                self.shift = median_row(rows) if needs_shift(rows, column_means(rows)) else 0 * rows[0]
+            count += rows.shape[0]
+            yield rows - self.shift if self.shift is not None and self.shift.any() else rows
+        if count == 1:
+            raise ValueError("the stream has one row, expected at least two.")
+        self._counted(count)
+
+    def astype(self, dtype: Any) -> Matrix:
+        return self  # products take the precision of the rows
+
+    def times(self, rows: Array) -> Array:
+        self._need_again()
+        if self.offset is None:
+            total = sum(column_means(piece.astype(np.float64)) * piece.shape[0] for piece in self.pieces())
+            self.exact, self.offset = total / self.count, xp.asarray(total / self.count, self.learned)
+        offset = xp.asarray(self.exact, rows) if self.center else 0 * rows[0]
+        total, squares = xp.zeros_like(rows), 0.0
+        for piece in self.pieces():
+            total += Covariance(piece.astype(rows.dtype, copy=False), offset).scatter_times(rows)
+            squares += xp.length(piece.data if is_operator(piece) else piece) ** 2
+        self.magnitude = 2 * squares / (self.count - 1)
+        return total / (self.count - 1)

@@ -1,0 +1,75 @@
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..autodiff import Derivatives, scalar
+from ..autodiff.boxes import is_operator
+from ..backend import Array, trees
+from ..manifolds import Manifold
+from ..manifolds.base import Point
+from .calls import caller
+from .problem import Problem
+
+
+class FiniteSum(Problem):
+    """The mean of a loss over rows of data, so that a stochastic solver can work on a few at a time.
+
+    `data` is an array, or a tuple of arrays with equally many rows. `loss(point, *rows)` is the mean over the rows
+    that it is given. Every other solver sees the mean over all of them.
+    """
+
+    def __init__(self, manifold: Manifold, loss: Callable[..., Any], data: Any, *, maximize: bool = False) -> None:
+        arrays = data if isinstance(data, tuple) else (data,)
+        arrays = tuple(x.tocsr() if hasattr(x, "tocsr") else np.asarray(x) for x in arrays)
+        shapes = [x.shape for x in arrays]
+        if len({shape[:1] for shape in shapes}) != 1 or shapes[0][:1] in ((), (0,)):
+            raise ValueError(f"data has shapes {shapes}, expected arrays with the same positive number of rows.")
+        super().__init__(manifold, loss, maximize=maximize, data=arrays)
+
+    def head(self) -> "FiniteSum":
+        """The problem on its first few rows."""
+        head = copy.copy(self)
+        head.data = tuple(x[:8] for x in self.data)
+        return head
+
+    def derivatives(self, like: Point, dtype: Any = None) -> "Batched":
+        return Batched(self, like, self.data_in(dtype))
+
+
+class Batched(Derivatives):
+    """The whole sum, and through `batch` the mean over some rows, recorded once for each size of batch."""
+
+    def __init__(self, problem: FiniteSum, like: Point, data: tuple[Any, ...]) -> None:
+        build, sign = trees.builder(like), -1.0 if problem.maximize else 1.0
+        loss, size = caller(problem.cost, "cost", like, data), len(trees.leaves(like))
+
+        def minimized(*arrays: Any) -> Any:
+            return sign * scalar(loss(build(arrays[:size]), *arrays[size:]))
+
+        self.minimized, self.data, self.count = minimized, data, data[0].shape[0]
+        self.by_size: dict[int, Derivatives] = {}
+        super().__init__(lambda *arrays: minimized(*arrays, *data))
+
+    def forget(self) -> None:
+        super().forget()
+        self.by_size.clear()
+
+    def batch(self, arrays: Sequence[Array], index: Array) -> tuple[Any, ...]:
+        rows = [x[index] if is_operator(x) or type(index) is slice else x.take(index, 0) for x in self.data]
+        derivatives = self.by_size.get(size := rows[0].shape[0])
+        if derivatives is None:
+            derivatives = self.by_size[size] = Derivatives(self.minimized, passive=len(rows))
+            if any(map(is_operator, rows)):
+                derivatives.refusal = "its batches are sparse"
+                derivatives.forget()
+        return derivatives.evaluate(*arrays, *rows)
+
+    def in_slices(self, *arrays: Array) -> tuple[Any, ...]:
+        """`evaluate` in slices, which is quicker for a single call and needs little memory."""
+        step, totals = max(2**17 * self.count // (1 + sum(x.size for x in self.data)), 64), [0.0] * (len(arrays) + 1)
+        for start in range(0, self.count, step):
+            share = min(step, self.count - start) / self.count
+            totals = [t + share * part for t, part in zip(totals, self.batch(arrays, slice(start, start + step)))]
+        return tuple(totals)

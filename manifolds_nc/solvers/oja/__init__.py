@@ -1,0 +1,3 @@
+from .solver import Oja
+
+__all__ = ["Oja"]

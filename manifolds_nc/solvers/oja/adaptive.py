@@ -1,0 +1,55 @@
+"""Oja's iteration with steps that it chooses itself."""
+
+from typing import Any
+
+import numpy as np
+
+from ...backend import Array, xp
+from ...manifolds.orthogonal import householder, orthonormalize
+from .learner import Learner, block_rows
+
+# A step is this over (rows seen × gap). At 1 its variance is least, but a poor start is forgotten too slowly.
+EAGER = 1.5
+NOISE = 0.3  # no gap counts as smaller than this many standard errors
+GROWTH = 20  # a block is at most one in this many of the rows so far, and so does as well as that many single steps
+
+
+class Adaptive(Learner):
+    """Tracks a few spare columns and the covariance within them, which shows the gaps that the steps need.
+
+    Within the tracked subspace it takes the exact eigenvectors. Out of it each column steps in inverse proportion to
+    its eigenvalue's lead over the least one tracked.
+    """
+
+    def __init__(self, X: Array, mean: Array | None, least: int, rng: np.random.Generator) -> None:
+        super().__init__(X, mean)
+        d, k = X.shape
+        spare = xp.normal(rng, (d, min(k // 2 + 3, d - k)), X)
+        self.U, self.least = householder(xp.concatenate([X, spare], axis=1)), least
+        self.values = xp.zeros(self.U.shape[1], X)
+
+    def wanted(self, rows: Any) -> tuple[int, int]:
+        columns = self.U.shape[1]
+        most = max(min(self.count // GROWTH, block_rows(rows, columns)), self.least, 2 * columns)
+        return max(most // 8, self.least, 2 * columns), most
+
+    def take_rows(self, rows: Any) -> None:
+        self._update(self.multiply(rows, self.U), rows.shape[0])
+
+    def take_matrix(self, times: Any) -> None:
+        self._update(times(self.U), 1)
+
+    def _update(self, AU: Array, size: int) -> None:
+        U, self.count = self.U, self.count + size
+        weight, inside = 1 - (1 - size / self.count) ** EAGER, U.T.dot(AU)
+        values, V = xp.eigh(weight * inside + xp.eye(len(inside), U) * ((1 - weight) * self.values))
+        self.values, V = values[::-1], V[:, ::-1]
+        V = xp.where(xp.diagonal(V) < 0, -V, V)  # so that the iterates do not flip
+        scale = float(abs(values).max()) or 1
+        outside = (AU - U.dot(inside)).dot(V / scale)
+        noise = NOISE * weight**0.5 * xp.sqrt(xp.einsum("ij,ij->j", outside, outside)) + xp.epsilon(U.dtype)
+        gaps = xp.maximum((self.values - values[0]) / scale, noise)
+        self.U = orthonormalize(U.dot(V) + outside * (weight / gaps))
+
+    def answer(self) -> tuple[Array, Array]:
+        return self.U[:, : self.k].copy(), xp.eye(self.k, self.U) * self.values[: self.k]

@@ -1,0 +1,92 @@
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from typing import Any
+
+from ...backend import xp
+from ...loop import Solver, Status, Stop
+from ...manifolds.orthogonal import householder
+from ...problem import Evaluation, Objective, Problem
+from ..schedules import Step, check_counts, check_step, step_at, steps_from
+from .adaptive import Adaptive
+from .learner import Learner
+from .textbook import Textbook
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Oja(Solver):
+    """Oja's iteration for `PCA`: X ← X + ηₖ Aₖ X, orthonormalised (Oja 1982). Rows are taken in the order given.
+
+    Aₖ is the mean of a aᵀ over the next `batch_size` rows, the next matrix of a stream, or the problem's one matrix.
+    `step` is η: a number, a function of k = 1, 2, …, or None to adapt it to the data. An iteration of the loop takes
+    one batch of a stream, or one chunk of an array.
+
+    It asks `problem.matrix` for `kind` ("rows", "matrices" or "fixed") and `pieces()`, and of rows for `offset`.
+    """
+
+    rate: Step
+    batch_size: int
+    epochs: int
+
+    def __init__(self, step: Step = None, batch_size: int = 1, epochs: int = 1) -> None:
+        check_step(step)
+        check_counts(batch_size=batch_size, epochs=epochs)
+        vars(self).update(rate=step, batch_size=batch_size, epochs=epochs)
+
+    def __repr__(self) -> str:
+        return f"Oja(step={self.rate!r}, batch_size={self.batch_size}, epochs={self.epochs})"
+
+    def estimates(self, problem: Problem) -> bool:
+        if not hasattr(problem, "matrix"):
+            raise TypeError(f"Oja solves PCA and PCA.from_matrix, found {problem}. For a FiniteSum try SGD().")
+        return problem.matrix.kind != "fixed"
+
+    def init(self, objective: Objective, at: Evaluation) -> Any:
+        matrix = objective.derivatives.matrix  # type: ignore[union-attr]
+        if matrix.kind == "fixed":
+            return 0.0
+        if matrix.once and self.epochs > 1:
+            raise ValueError(f"epochs is {self.epochs}, but an iterator can be read only once. Pass a list.")
+        learner: Learner
+        if self.rate is None:
+            learner = Adaptive(at.point, matrix.offset, self.batch_size, objective.rng)
+        else:
+            learner = Textbook(at.point, matrix.offset, self.batch_size, partial(steps_from, self.rate))
+            learner.expected = self.epochs * (matrix.count or matrix.longest)
+        return learner, chain.from_iterable(matrix.pieces() for _ in range(self.epochs))
+
+    def step(self, objective: Objective, at: Evaluation, state: Any) -> tuple[Evaluation, Any]:
+        matrix = objective.derivatives.matrix  # type: ignore[union-attr]
+        if matrix.kind == "fixed":
+            return self._ascend(objective, at, state)
+        learner, pieces = state
+        _feed(learner, pieces, matrix.kind)
+        X, covariance = learner.answer()
+        if not math.isfinite(xp.length(covariance) + xp.length(X)):
+            raise Stop(Status.NON_FINITE, "An update overflowed. Try a shorter step, or rescale the data.")
+        if learner.learns_mean:
+            matrix.learned = learner.mean
+        new = objective(X)
+        new.estimate = -float(xp.diagonal(covariance).sum()), -2 * X.dot(covariance)
+        return new, state
+
+    def _ascend(self, objective: Objective, at: Evaluation, largest: float) -> tuple[Evaluation, float]:
+        """Projected gradient ascent. The state is the largest |A x| so far, which makes a step that is safe."""
+        AX = at.euclidean_gradient / -2
+        largest = max(largest, float(xp.sqrt((AX * AX).sum(axis=0)).max()))
+        t = 1 / (largest or 1) if self.rate is None else step_at(self.rate, objective.iteration)
+        return objective(householder(at.point + t * AX)), largest
+
+
+def _feed(learner: Learner, pieces: Iterator[Any], kind: str) -> None:
+    piece = next(pieces, None)
+    if piece is None and not learner.waiting:
+        raise Stop(Status.COMPLETED, f"Read {learner.count} {kind}.")
+    if piece is None:
+        learner.flush()
+    elif kind == "rows":
+        learner.feed(piece)
+    else:
+        learner.take_matrix(lambda U: piece.times(U.T).T)

@@ -1,0 +1,45 @@
+"""Step sizes as users give them: a number, a function of k = 1, 2, …, or None for the solver's own choice."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Step: TypeAlias = float | Callable[[int], float] | None
+
+
+def check_step(step: Step) -> None:
+    if not (step is None or callable(step)):
+        _positive(step, "step")
+
+
+def check_counts(**counts: Any) -> None:
+    for name, count in counts.items():
+        if not isinstance(count, Integral) or isinstance(count, bool) or int(count) < 1:
+            raise ValueError(f"{name} is {count!r}, expected a positive integer.")
+
+
+def step_at(step: Any, k: int) -> float:
+    return _positive(step(k), f"step({k})") if callable(step) else float(step)
+
+
+def steps_from(step: Any, first: int, count: int) -> np.ndarray:
+    """That many steps. A function is tried on a whole array, and believed if it then agrees at both ends."""
+    if not callable(step):
+        return np.full(count, float(step))
+    if count > 16:
+        with suppress(TypeError, ValueError):
+            steps = np.broadcast_to(step(np.arange(first, first + count, dtype=float)), count)
+            ends = step_at(step, first), step_at(step, first + count - 1)
+            if steps.min() > 0 and all(map(math.isclose, ends, (steps[0], steps[-1]))):
+                return steps.copy()
+    return np.array([step_at(step, k) for k in range(first, first + count)])
+
+
+def _positive(t: Any, name: str) -> float:
+    if not isinstance(t, Real) or not 0 < float(t) < math.inf:
+        raise ValueError(f"{name} is {t!r}, expected a positive number.")
+    return float(t)
