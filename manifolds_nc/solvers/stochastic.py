@@ -40,37 +40,64 @@ class Stochastic(Solver):
     def rows(self, objective: Objective) -> int:
         count = getattr(objective.derivatives, "count", None)
         if not count:
-            raise TypeError(f"{type(self).__name__} solves a FiniteSum, or PCA of an array; found {objective.problem}.")
+            raise TypeError(
+                f"{type(self).__name__} solves a FiniteSum, or PCA of rows in memory or in a floating-point memory map;"
+                f" found {objective.problem}."
+            )
         return count
 
-    def epoch(self, objective: Objective, first_step: float, fade: bool = True) -> Iterator[tuple[Array, float]]:
-        """Each batch of a fresh shuffle, with its step. One of the solver's own choosing falls to zero by the end."""
+    def epoch(self, objective: Objective) -> Iterator[tuple[Array, float]]:
+        """Each batch of a fresh shuffle, with the user's step, or else with the share of the run that is left."""
         if self.epochs is not None and objective.iteration > self.epochs:
             raise Stop(Status.COMPLETED, f"All {self.epochs} epochs ran.")
         order, size = objective.rng.permutation(self.rows(objective)), self.batch_size
         batches = math.ceil(len(order) / size)
         for i in range(batches):
             k = (objective.iteration - 1) * batches + i
-            t = first_step * (1 - k / (batches * self.epochs) if fade else 1)
-            yield order[i * size : (i + 1) * size], t if self.rate is None else step_at(self.rate, k + 1)
+            left = 1 - k / (batches * (self.epochs or math.inf))
+            yield order[i * size : (i + 1) * size], left if self.rate is None else step_at(self.rate, k + 1)
 
-    def safe_step(self, at: Evaluation) -> float:
-        """One over the largest curvature of a few batches, by power iteration on differences of their gradients."""
-        objective, count = at.objective, self.rows(at.objective)
-        if self.rate is not None:
-            return math.nan
-        largest = 0.0
-        for _ in range(6):
-            index = objective.rng.choice(count, min(self.batch_size, count), replace=False)
-            base = flat(objective, at.frame, euclidean(objective, at.frame, index)[1])
-            w = at.project(xp.normal(objective.rng, base.shape, base))
-            for _ in range(5):
-                h = objective.epsilon**0.25 * at.reach(w)
-                near = at.frame.move(objective.unpack(w * (h / (at.norm(w) or 1))))
-                w = at.project(flat(objective, near, euclidean(objective, near, index)[1]) - base)
-            # Nor may a step be longer than the point is large.
-            largest = max(largest, at.norm(w) / h, at.norm(base) / at.unit)
-        return 1 / (largest or 1)
+
+class Pace:
+    """A step that the batches' curvature allows.
+
+    It is measured again when gradients have shrunk a lot, and for any batch whose gradient stands out.
+    """
+
+    def __init__(self, objective: Objective) -> None:
+        self.objective = objective
+        self.steepest: Array = None  # the batch that curved most
+        self.curvature, self.typical, self.measured_at, self.unit = 0.0, math.inf, math.inf, 0.0
+        self.steps = self.due = 0
+
+    def step(self, frame: Frame, index: Array, norm: float) -> float:
+        """For a batch whose gradient has this norm. No step is longer than half the point's size."""
+        objective, self.steps = self.objective, self.steps + 1
+        if self.steps > self.due or self.typical < self.measured_at / 10:
+            count = objective.derivatives.count  # type: ignore[union-attr]
+            batches = [objective.rng.choice(count, len(index), replace=False) for _ in range(3)]
+            batches, self.curvature = batches + [self.steepest] * (self.steepest is not None), 0.0
+            for batch in batches:
+                self._measure(frame, batch)
+            self.measured_at = self.typical = norm if self.typical == math.inf else self.typical
+            self.due = self.steps + 30 + self.steps // 2
+        if norm > 4 * self.typical:
+            self._measure(frame, index)
+        self.typical += (min(norm, 4 * self.typical or norm) - self.typical) / 8
+        self.unit = max(self.unit, frame.size()) or 1.0
+        return 0.5 / (max(self.curvature, norm / self.unit) or 1)
+
+    def _measure(self, frame: Frame, index: Array) -> None:
+        """By power iteration on differences of the batch's gradient."""
+        objective, at = self.objective, Evaluation(self.objective, frame)
+        base = flat(objective, frame, euclidean(objective, frame, index)[1])
+        w = at.project(xp.normal(objective.rng, base.shape, base))
+        for _ in range(4):
+            h = objective.epsilon**0.25 * at.reach(w)
+            near = frame.move(objective.unpack(w * (h / (at.norm(w) or 1))))
+            w = at.project(flat(objective, near, euclidean(objective, near, index)[1]) - base)
+        if at.norm(w) / h > self.curvature:
+            self.curvature, self.steepest = at.norm(w) / h, index
 
 
 def euclidean(objective: Objective, frame: Frame, index: Array) -> tuple[float, Any]:

@@ -1,8 +1,10 @@
-from ..backend import trees
+from typing import Any
+
+from ..backend import trees, xp
 from ..loop import Status, Stop
 from ..problem import Evaluation, Objective, Problem
 from .schedules import Step
-from .stochastic import Stochastic, euclidean, flat
+from .stochastic import Pace, Stochastic, euclidean, flat
 
 
 class SVRG(Stochastic):
@@ -19,22 +21,23 @@ class SVRG(Stochastic):
     def estimates(self, problem: Problem) -> bool:
         return False
 
-    def init(self, objective: Objective, at: Evaluation) -> float:
-        return self.safe_step(at) / 2
+    def init(self, objective: Objective, at: Evaluation) -> Any:
+        self.rows(objective)
+        return Pace(objective), 1.0
 
-    def step(self, objective: Objective, at: Evaluation, state: float) -> tuple[Evaluation, float]:
-        frame = at.frame
+    def step(self, objective: Objective, at: Evaluation, state: Any) -> tuple[Evaluation, Any]:
+        (pace, factor), frame = state, at.frame
         try:
-            for index, t in self.epoch(objective, state, fade=False):
+            for index, t in self.epoch(objective):
                 here, there = euclidean(objective, frame, index)[1], euclidean(objective, at.frame, index)[1]
-                gradient = trees.apply(lambda a, b, whole: a - b + whole, here, there, at.euclidean_gradient)
-                frame = frame.retract(objective.unpack(-t * flat(objective, frame, gradient)))
+                corrected = trees.apply(lambda a, b, whole: a - b + whole, here, there, at.euclidean_gradient)
+                g = flat(objective, frame, corrected)
+                t = factor * pace.step(frame, index, xp.length(g)) if self.rate is None else t
+                frame = frame.retract(objective.unpack(-t * g))
         except Stop as stop:
             if self.rate is not None or stop.status is not Status.NON_FINITE:
                 raise
-            return at, state / 2
+            return at, (pace, factor / 2)
         new = Evaluation(objective, frame)
-        worse = (
-            not new.cost <= at.cost + 64 * objective.epsilon * abs(at.cost) and not new.gradient_norm < at.gradient_norm
-        )
-        return (at, state / 2) if self.rate is None and worse else (new, state * 1.1)
+        better = new.cost <= at.cost + 64 * objective.epsilon * abs(at.cost) or new.gradient_norm < at.gradient_norm
+        return (new, (pace, 1.1 * factor)) if better or self.rate is not None else (at, (pace, factor / 2))

@@ -208,3 +208,44 @@ def twice():
 def test_bad_input_is_named(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+LONG = np.random.default_rng(0).standard_normal((20_000, 20)) / np.arange(1, 21)
+
+
+def outlier(row):
+    return LONG + 1000 * np.outer(np.arange(20_000) == row, np.arange(20) == 7)
+
+
+@pytest.mark.parametrize(
+    ("pieces", "options", "tolerance"),
+    [
+        (lambda: batches((LONG * [1e4, *[1] * 19]).astype(np.float32), 500), {}, 0.05),
+        (lambda: batches(outlier(15_000), 500), {}, 0.4),
+        (lambda: batches(outlier(19_990), 500), {}, 0.6),
+        (lambda: [LONG[:3]], {}, 1e-9),
+        (lambda: [LONG + 3], {"batch_size": 20_000}, 1e-6),
+        (lambda: [(LONG[:1] + 1e6).astype(np.float32), LONG[1:] + 1e6], {}, 0.05),
+        (lambda: [LONG[0], LONG[:0], LONG[1:]], {}, 0.05),
+        (lambda: (row for _, row in pandas.DataFrame(LONG[:1500]).iterrows()), {}, 0.15),
+    ],
+    ids=["huge column", "outlier", "late outlier", "three rows", "one block", "mixed types", "a row first", "series"],
+)
+def test_awkward_streams(pieces, options, tolerance):
+    data = np.vstack([np.asarray(piece, float) for piece in pieces()])
+    values, vectors = np.linalg.eigh(np.cov(data.T))
+    for source in (iter(pieces()), list(pieces())):
+        result = mnc.solve(mnc.PCA(source, 2), mnc.Oja(**options), seed=0)
+        assert mnc.Grassmann(20, 2).dist(result.point.astype(float), vectors[:, -2:]) < 0.1
+        assert_allclose(result.variances, values[:-3:-1], rtol=tolerance)
+
+
+def test_columns_that_change_places_are_refused():
+    frame = pandas.DataFrame(DATA[:, :2], columns=["a", "b"])
+    with pytest.raises(ValueError, match="batch 1 has the columns"):
+        mnc.solve(mnc.PCA([frame, frame[["b", "a"]]]))
+
+
+def test_a_step_that_finds_the_wrong_end_has_not_converged():
+    result = mnc.solve(mnc.PCA.from_matrix(np.diag([1, 0.5, 0, -10])), mnc.Oja(1.0), seed=0)
+    assert result.status is Status.STALLED and "shorter step" in result.message

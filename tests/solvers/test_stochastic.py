@@ -126,3 +126,18 @@ def test_bad_input_is_named():
         mnc.solve(mnc.Problem(mnc.Sphere(2), np.sum), mnc.SGD())
     with pytest.raises(ValueError, match="momentum"):
         mnc.SGD(momentum=1)
+
+
+@pytest.mark.parametrize("solver", [mnc.SGD(), mnc.SGD(momentum=0.9), mnc.SVRG(epochs=10)], ids=repr)
+def test_a_row_of_high_leverage_does_not_make_it_diverge(solver):
+    for seed in range(5):
+        x = np.random.default_rng(seed).standard_normal((1000, 5))
+        model = mnc.LinearModel(x * np.where(np.arange(1000) == 3, 100, 1)[:, None], np.sin(x[:, 0]))
+        assert mnc.solve(model, solver, seed=seed).cost < model.cost(np.zeros(5), *model.data)
+
+
+@pytest.mark.parametrize("solver", [mnc.SGD(), mnc.Adam(), mnc.SVRG(epochs=10)], ids=repr)
+@pytest.mark.parametrize("scale", [1, 100])
+def test_an_answer_far_from_the_start_is_reached(solver, scale, rng):
+    x, w = rng.standard_normal((1000, 5)), scale * np.arange(5.0)
+    assert_allclose(mnc.solve(mnc.LinearModel(x, x @ w), solver, seed=0).point, w, atol=0.02 * scale)

@@ -17,7 +17,7 @@ from .matrices import READ, Matrix, numbers, refuse_non_finite
 
 def is_stream(data: Any) -> bool:
     if isinstance(data, list | tuple):
-        return bool(data) and (is_operator(data[0]) or np.ndim(data[0]) == 2)
+        return any(is_operator(piece) or np.ndim(piece) == 2 for piece in [*data[:8], *data[-1:]])
     return isinstance(data, Iterable) and not isinstance(data, str | bytes | dict) and not hasattr(data, "shape")
 
 
@@ -109,7 +109,7 @@ class RowStream(Stream):
     def __init__(self, source: Iterable[Any], center: bool) -> None:
         self.center, self.shift = center, None
         super().__init__(source)
-        self.learned = xp.zeros(self.size, np.zeros(0, self.dtype))
+        self.learned = np.full(self.size, np.nan if center else 0, self.dtype)
         self.offset = None if center else self.learned
 
     @property
@@ -119,12 +119,24 @@ class RowStream(Stream):
     def _batches(self, iterator: Iterator[Any]) -> Iterator[Any]:
         """Pieces of bounded size that are not empty. Sparse ones gather until they have as many entries as columns."""
         gathered: list[Any] = []
-        entries = 0
-        for batch in iterator:
-            batch = batch if hasattr(batch, "shape") else np.asarray(batch)
+        entries, labels = 0, None
+        for number, batch in enumerate(iterator):
+            if hasattr(batch, "iloc"):
+                batch = batch.to_frame().T if batch.ndim == 1 else batch
+                labels = list(batch.columns) if labels is None and len(batch) else labels
+                if len(batch) and list(batch.columns) != labels:
+                    raise ValueError(
+                        f"batch {number} has the columns {list(batch.columns)!r:.200}, expected {labels!r:.200}."
+                    )
+            try:
+                batch = batch if hasattr(batch, "shape") else np.asarray(batch)
+            except ValueError:
+                raise ValueError(
+                    f"batch {number} is a {type(batch).__name__} of unequal parts, expected rows."
+                ) from None
             if 0 in batch.shape:
                 continue
-            batch = batch.reshape(1, -1) if len(batch.shape) == 1 and not hasattr(batch, "iloc") else batch
+            batch = batch.reshape(1, -1) if len(batch.shape) == 1 else batch
             self.longest = max(self.longest, batch.shape[0])
             if hasattr(batch, "tocsr"):
                 gathered.append(batch.tocsr(copy=True))
@@ -146,7 +158,6 @@ class RowStream(Stream):
             self.dtype = dtype = dtype or rows.dtype
             if vars(self).setdefault("size", rows.shape[1]) != rows.shape[1]:
                 raise ValueError(f"row {count} has {rows.shape[1]} columns, expected {self.size} like the first.")
-            rows = rows.astype(dtype, copy=False)
             if not math.isfinite(size := xp.length(rows.data if is_operator(rows) else rows)):
                 refuse_non_finite(rows, "data", count)
             if not count:
@@ -154,7 +165,8 @@ class RowStream(Stream):
             if not count and self.center and self.shift is None and not is_operator(rows):
                 self.shift = median_row(rows) if needs_shift(rows, column_means(rows)) else 0 * rows[0]
             count += rows.shape[0]
-            yield rows - self.shift if self.shift is not None and self.shift.any() else rows
+            shifted = rows - self.shift if self.shift is not None and self.shift.any() else rows
+            yield shifted.astype(dtype, copy=False)
         if count == 1:
             raise ValueError("the stream has one row, expected at least two.")
         self._counted(count)

@@ -1,5 +1,6 @@
 """Oja's iteration with steps that it chooses itself."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ class Adaptive(Learner):
         d, k = X.shape
         spare = xp.normal(rng, (d, min(k // 2 + 3, d - k)), X)
         self.U, self.least = householder(xp.concatenate([X, spare], axis=1)), least
-        self.values = xp.zeros(self.U.shape[1], X)
+        self.values, self.pull = xp.zeros(self.U.shape[1], X), 0.0  # how hard blocks have lately pulled outwards
 
     def wanted(self, rows: Any) -> tuple[int, int]:
         columns = self.U.shape[1]
@@ -34,22 +35,38 @@ class Adaptive(Learner):
         return max(most // 8, self.least, 2 * columns), most
 
     def take_rows(self, rows: Any) -> None:
-        self._update(self.multiply(rows, self.U), rows.shape[0])
+        self._update(self.multiply(rows, self.U), rows.shape[0], partial(self.multiply, rows, again=True))
 
     def take_matrix(self, times: Any) -> None:
-        self._update(times(self.U), 1)
+        self._update(times(self.U), 1, times)
 
-    def _update(self, AU: Array, size: int) -> None:
+    def _update(self, AU: Array, size: int, times: Any) -> None:
         U, self.count = self.U, self.count + size
         weight, inside = 1 - (1 - size / self.count) ** EAGER, U.T.dot(AU)
+        pull, before = weight * xp.length(AU - U.dot(inside)), self.pull
+        self.pull = min(pull, 2 * before) or pull
+        if weight > 0.9 or pull > 4 * before:
+            return self._search(AU, weight, times)
         values, V = xp.eigh(weight * inside + xp.eye(len(inside), U) * ((1 - weight) * self.values))
         self.values, V = values[::-1], V[:, ::-1]
         V = xp.where(xp.diagonal(V) < 0, -V, V)  # so that the iterates do not flip
         scale = float(abs(values).max()) or 1
         outside = (AU - U.dot(inside)).dot(V / scale)
-        noise = NOISE * weight**0.5 * xp.sqrt(xp.einsum("ij,ij->j", outside, outside)) + xp.epsilon(U.dtype)
+        noise = NOISE * weight**0.5 * xp.sqrt(xp.einsum("ij,ij->j", outside, outside)) + xp.epsilon(U.dtype) ** 3
         gaps = xp.maximum((self.values - values[0]) / scale, noise)
         self.U = orthonormalize(U.dot(V) + outside * (weight / gaps))
+
+    def _search(self, AU: Array, weight: float, times: Any) -> None:
+        """For the first block, or one with an outlier, a step is too little: find the best subspace within reach."""
+        p, blocks = self.U.shape[1], [self.U, AU]
+        for _ in range(3):
+            basis = householder(xp.concatenate(blocks, axis=1))
+            product = times(basis)
+            blocks = [basis, product[:, -p:]]
+        history = xp.zeros(basis.shape[1], basis) + self.values[-1]
+        history[:p] = self.values
+        values, V = xp.eigh(weight * basis.T.dot(product) + xp.eye(len(history), basis) * ((1 - weight) * history))
+        self.values, self.U = values[: -p - 1 : -1], basis.dot(V[:, : -p - 1 : -1])
 
     def answer(self) -> tuple[Array, Array]:
         return self.U[:, : self.k].copy(), xp.eye(self.k, self.U) * self.values[: self.k]

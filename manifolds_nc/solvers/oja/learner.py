@@ -53,16 +53,16 @@ class Learner:
             waiting, self.waiting, self.waiting_rows = self.waiting, [], 0
             self.take_rows(stacked(waiting))
 
-    def multiply(self, rows: Any, U: Array) -> Array:
-        """Zᵀ Z U over the number of rows, where Z is the centred rows. They count towards the mean first."""
+    def multiply(self, rows: Any, U: Array, again: bool = False) -> Array:
+        """Zᵀ Z U over the number of rows, where Z is the centred rows. Unless `again`, the mean takes them in."""
         size, p = rows.shape[0], U.shape[1]
         scores = xp.zeros((p + 1, size), U)
         scores[:p], scores[p] = (rows @ U).T, 1  # the ones give the rows' sum in the same pass
         scores[:p] -= self.mean.dot(U)[:, None]
-        if self.learns_mean:
+        if learns := self.learns_mean and not again:
             scores[:p] -= scores[:p].sum(axis=1, keepdims=True) / (self.count + size)
         product = (rows.T @ scores.T).T
-        if self.learns_mean:
+        if learns:
             self.learn_mean(product[p], size)
         return (product[:p] - scores[:p].sum(axis=1, keepdims=True) * self.mean).T / size
 

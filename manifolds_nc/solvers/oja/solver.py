@@ -9,6 +9,7 @@ from ...backend import xp
 from ...loop import Solver, Status, Stop
 from ...manifolds.orthogonal import householder
 from ...problem import Evaluation, Objective, Problem
+from ..saddles import negative_curvature
 from ..schedules import Step, check_counts, check_step, step_at, steps_from
 from .adaptive import Adaptive
 from .learner import Learner
@@ -68,9 +69,17 @@ class Oja(Solver):
             raise Stop(Status.NON_FINITE, "An update overflowed. Try a shorter step, or rescale the data.")
         if learner.learns_mean:
             matrix.learned = learner.mean
+        if matrix.kind == "rows":
+            covariance = covariance * (learner.count / max(learner.count - 1, 1))
         new = objective(X)
         new.estimate = -float(xp.diagonal(covariance).sum()), -2 * X.dot(covariance)
         return new, state
+
+    def revise(self, objective: Objective, at: Evaluation, state: Any) -> None:
+        found = negative_curvature(at) if objective.manifold.dim else None
+        if found and found[1] < -(objective.accuracy**0.5) * xp.length(at.euclidean_gradient):
+            message = "These eigenvectors are not the leading ones. Try a shorter step, a random start, or Lanczos()."
+            raise Stop(Status.STALLED, message)
 
     def _ascend(self, objective: Objective, at: Evaluation, largest: float) -> tuple[Evaluation, float]:
         """Projected gradient ascent. The state is the largest |A x| so far, which makes a step that is safe."""
