@@ -240,6 +240,18 @@ def test_awkward_streams(pieces, options, tolerance):
         assert_allclose(result.variances, values[:-3:-1], rtol=tolerance)
 
 
+@pytest.mark.parametrize("k", [1, 2])
+def test_wide_sparse_rows(k, rng):
+    entries = np.repeat(np.arange(5000), 3), (20_000 * rng.random(15_000) ** 12).astype(int)
+    data = scipy.sparse.csr_array((np.ones(15_000), entries), shape=(5000, 20_000))
+    problem = mnc.PCA(data, k)
+    assert mnc.solve(problem, mnc.Oja(), seed=0).cost > 0.998 * mnc.solve(problem).cost
+    sparse, dense = (
+        mnc.solve(mnc.PCA(x, k), mnc.Oja(0.01), seed=0) for x in (data[:, :1000], data[:, :1000].toarray())
+    )
+    same(sparse, dense.point)
+
+
 def test_columns_that_change_places_are_refused():
     frame = pandas.DataFrame(DATA[:, :2], columns=["a", "b"])
     with pytest.raises(ValueError, match="batch 1 has the columns"):

@@ -1,10 +1,12 @@
 """Oja's iteration with steps that it chooses itself."""
 
+import math
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ...autodiff.boxes import is_operator
 from ...backend import Array, xp
 from ...manifolds.orthogonal import householder, orthonormalize
 from .learner import Learner, block_rows
@@ -32,6 +34,9 @@ class Adaptive(Learner):
     def wanted(self, rows: Any) -> tuple[int, int]:
         columns = self.U.shape[1]
         most = max(min(self.count // GROWTH, block_rows(rows, columns)), self.least, 2 * columns)
+        if is_operator(rows):  # where the dense update would dwarf the rows' own work, take more of them at a time
+            most = max(most, min(max(self.count // 4, 256), len(self.U) * rows.shape[0] // (4 * rows.nnz + 1)))
+            return most, most
         return max(most // 8, self.least, 2 * columns), most
 
     def take_rows(self, rows: Any) -> None:
@@ -44,9 +49,9 @@ class Adaptive(Learner):
         U, self.count = self.U, self.count + size
         weight, inside = 1 - (1 - size / self.count) ** EAGER, U.T.dot(AU)
         pull, before = weight * xp.length(AU - U.dot(inside)), self.pull
-        self.pull = min(pull, 2 * before) or pull
+        self.pull = math.inf if weight > 0.9 else min(pull, 2 * before) or pull
         if weight > 0.9 or pull > 4 * before:
-            return self._search(AU, weight, times)
+            return self._search(AU, size, weight, times)
         values, V = xp.eigh(weight * inside + xp.eye(len(inside), U) * ((1 - weight) * self.values))
         self.values, V = values[::-1], V[:, ::-1]
         V = xp.where(xp.diagonal(V) < 0, -V, V)  # so that the iterates do not flip
@@ -56,10 +61,10 @@ class Adaptive(Learner):
         gaps = xp.maximum((self.values - values[0]) / scale, noise)
         self.U = orthonormalize(U.dot(V) + outside * (weight / gaps))
 
-    def _search(self, AU: Array, weight: float, times: Any) -> None:
+    def _search(self, AU: Array, size: int, weight: float, times: Any) -> None:
         """For the first block, or one with an outlier, a step is too little: find the best subspace within reach."""
         p, blocks = self.U.shape[1], [self.U, AU]
-        for _ in range(3):
+        for _ in range(3 if weight > 0.9 and size > len(AU) / 100 else 1):  # more, if the block can tell more
             basis = householder(xp.concatenate(blocks, axis=1))
             product = times(basis)
             blocks = [basis, product[:, -p:]]

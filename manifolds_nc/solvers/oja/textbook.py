@@ -50,8 +50,11 @@ class Textbook(Learner):
         compiled = type(rows) is np.ndarray and max(self.expected, self.count) * rows.shape[1] >= _COMPILED_FROM
         steps, start = xp.asarray(self.steps(self.updates + 1, size), self.Y), 0
         while start < size:
-            advance = kernel() if compiled else by_blocks
-            taken, self.growth = advance(self.Y, rows[start:], self.mean, steps[start:], self.growth, self.limit)
+            advance, end = (
+                (by_columns, start + 4096) if is_operator(rows) else (kernel() if compiled else by_blocks, size)
+            )
+            arrays = self.Y, rows[start:end], self.mean, steps[start:end]
+            taken, self.growth = advance(*arrays, self.growth, self.limit)
             start += taken
             if start == size or not self.growth < self.limit:
                 self._orthonormalize()
@@ -75,7 +78,7 @@ def by_blocks(Y: Array, rows: Any, mean: Array, steps: Array, growth: float, lim
     The scores sᵢ = aᵢᵀYᵢ obey sᵢ = aᵢᵀY + Σ ηⱼ (aᵢᵀaⱼ) sⱼ over j < i: one triangular system in the Gram matrix.
     """
     if is_operator(rows):
-        rows, along = (rows := rows[:192]), rows @ mean - mean.dot(mean) / 2
+        along = rows @ mean - mean.dot(mean) / 2
         gram, scores = (rows @ rows.T).toarray() - along - along[:, None], rows @ Y.T - Y.dot(mean)
     else:
         rows, mean = rows[:48] - mean, None
@@ -89,6 +92,24 @@ def by_blocks(Y: Array, rows: Any, mean: Array, steps: Array, growth: float, lim
     if mean is not None and mean.any():
         Y -= pushes.sum(axis=0)[:, None] * mean
     return taken, float(grown[taken - 1])
+
+
+def by_columns(Y: Array, rows: Any, mean: Array, steps: Array, growth: float, limit: float) -> tuple[int, float]:
+    """`by_blocks` on the columns that sparse rows touch, and one more for the rest of the mean's direction."""
+    columns, indices = np.unique(rows.indices, return_inverse=True)
+    rows = type(rows)((rows.data, indices, rows.indptr), shape=(rows.shape[0], len(columns) + 1))
+    rest = mean.copy()
+    rest[columns] = 0
+    length = xp.length(rest)
+    along = Y.dot(rest) / (length or 1)
+    Z, near, taken = np.column_stack([Y[:, columns], along]), np.append(mean[columns], xp.asarray(length, Y)), 0
+    while taken < len(steps) and growth < limit:
+        more, growth = by_blocks(Z, rows[taken : taken + 192], near, steps[taken:], growth, limit)
+        taken += more
+    Y[:, columns] = Z[:, :-1]
+    if length:
+        Y += ((Z[:, -1] - along) / length)[:, None] * rest
+    return taken, growth
 
 
 def by_rows(Y: Array, rows: Array, mean: Array, steps: Array, growth: float, limit: float) -> tuple[int, float]:
