@@ -58,7 +58,12 @@ def by_jax(data, start, steps):
 def speed(dtype, d, k, seed):
     data = streams.rows("power law", 30_000_000 // d, d, k, seed).astype(dtype)
     start, step = mnc.Stiefel(d, k).random_point(seed).astype(dtype), lambda t: 30 / (t + 300)
-    given, result = timed(lambda: mnc.solve(mnc.PCA(iter([data]), k, center=False), mnc.Oja(step), start=start))
+
+    def textbook():
+        return mnc.solve(mnc.PCA(iter([data]), k, center=False), mnc.Oja(step), start=start)
+
+    textbook()  # our kernel is warm, as JAX's is
+    given, result = timed(textbook)
     default = timed(lambda: mnc.solve(mnc.PCA(iter([data]), k), seed=0))[0]
     array = timed(lambda: mnc.solve(mnc.PCA(data, k), mnc.Oja(), seed=0))[0]
     read = timed(data.sum)[0]

@@ -7,7 +7,7 @@ eigenvalue lies outside the function's domain.
 from typing import Any
 
 import autograd.numpy as anp
-import scipy.linalg
+import scipy
 from autograd.extend import defvjp, primitive
 from autograd.tracer import isbox
 

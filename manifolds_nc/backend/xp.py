@@ -11,6 +11,7 @@ from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
+import scipy  # which loads scipy.linalg on first use
 from numpy import (
     arctan2,
     argsort,
@@ -37,7 +38,6 @@ from numpy import (
     zeros_like,
 )
 from numpy.linalg import det, qr
-from scipy.linalg import lapack
 
 __all__ = [
     "arctan2", "argsort", "broadcast_arrays", "broadcast_to", "concatenate", "cos", "cosh", "cumsum", "det",
@@ -160,7 +160,7 @@ def _is_small(a: Array) -> bool:
 
 def cholesky(a: Array) -> Array:
     if _is_small(a):
-        factor, failed = lapack.dpotrf(a, 1)
+        factor, failed = scipy.linalg.lapack.dpotrf(a, 1)
         return np.full_like(a, np.nan) if failed else factor
     return _each(np.linalg.cholesky, a)
 
@@ -172,7 +172,7 @@ def inv(a: Array) -> Array:
 def inv_lower(a: Array) -> Array:
     """The inverse of lower triangular matrices, several times quicker than the general one."""
     if _is_small(a):
-        inverse, failed = lapack.dtrtri(a, 1)
+        inverse, failed = scipy.linalg.lapack.dtrtri(a, 1)
         return np.full_like(a, np.nan) if failed else inverse
     n, half, inverse = a.shape[-1], a.shape[-1] // 2, zeros_like(a)
     if n <= 4 and a.size > 30 * n * n:  # forward substitution, on all matrices at once
@@ -191,7 +191,7 @@ def inv_lower(a: Array) -> Array:
 
 def solve_unit_lower(a: Array, b: Array) -> Array:
     """x with (I + L) x = b, where L is what lies below the diagonal of `a`. Overflow in one row spares earlier ones."""
-    solve = lapack.dtrtrs if a.dtype.char == "d" else lapack.strtrs
+    solve = scipy.linalg.lapack.dtrtrs if a.dtype.char == "d" else scipy.linalg.lapack.strtrs
     return stack([solve(a.T, column, lower=0, trans=1, unitdiag=1)[0] for column in b.T], axis=1)
 
 
@@ -204,7 +204,7 @@ def _finite_part(a: Array) -> tuple[Array, Array]:
 def eigh(a: Array) -> tuple[Array, Array]:
     """Rising eigenvalues, and eigenvectors in columns."""
     if _is_small(a) and len(a) <= 25:  # above, divide and conquer is quicker
-        values, vectors, failed = lapack.dsyev(a, 1, 1)
+        values, vectors, failed = scipy.linalg.lapack.dsyev(a, 1, 1)
         return (values * np.nan if failed else values), vectors
     try:
         values, vectors = np.linalg.eigh(a)

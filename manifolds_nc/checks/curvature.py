@@ -4,7 +4,7 @@ import math
 from contextlib import suppress
 
 import numpy as np
-import scipy.linalg
+import scipy
 
 from ..backend import Array, xp
 from ..manifolds.base import Point, Seed

@@ -74,7 +74,7 @@ class PCA(Problem):
 
     def initial_point(self, rng: np.random.Generator) -> Array:
         d, k = self.manifold.shape
-        return orthonormalize(rng.standard_normal((d, k)) / d**0.5) if d > 8 * k else self.manifold.random_point(rng)
+        return orthonormalize(rng.standard_normal((d, k)) / d**0.5) if d > 4 * k else self.manifold.random_point(rng)
 
     def as_point(self, x: Any, name: str) -> Array:
         x = xp.floating(x)

@@ -117,7 +117,8 @@ def by_rows(Y: Array, rows: Array, mean: Array, steps: Array, growth: float, lim
     (k, d), taken = Y.shape, 0
     padded = -(-d // 64) * 64  # so that the inner loops have no scalar remainder
     a, Z = np.zeros(padded, Y.dtype), np.zeros((k, padded), Y.dtype)
-    Z[:, :d] = Y
+    for i, j in np.ndindex(k, d):  # assigning a slice takes seconds to compile
+        Z[i, j] = Y[i, j]
     while taken < len(rows) and growth < limit:
         square = a.dtype.type(0)
         for j in range(d):
@@ -133,7 +134,8 @@ def by_rows(Y: Array, rows: Array, mean: Array, steps: Array, growth: float, lim
                 Z[i, j] += push * a[j]
             growth += push * score * (2 + steps[taken] * square)
         taken += 1
-    Y[:] = Z[:, :d]
+    for i, j in np.ndindex(k, d):
+        Y[i, j] = Z[i, j]
     return taken, growth
 
 
