@@ -87,6 +87,11 @@ def flat(x):
     return np.concatenate([np.ravel(leaf) for leaf in trees.leaves(x)])
 
 
+def form(manifold, x):
+    """A vector that is the same for equivalent points."""
+    return np.ravel(x @ x.T) if isinstance(manifold, mnc.Grassmann) else flat(x)
+
+
 def on(manifold, cost, **options):
     """A problem whose cost takes the whole point."""
     if not isinstance(manifold, mnc.Product):

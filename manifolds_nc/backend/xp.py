@@ -14,7 +14,6 @@ import numpy as np
 import scipy  # which loads scipy.linalg on first use
 from numpy import (
     arctan2,
-    argsort,
     broadcast_arrays,
     broadcast_to,
     concatenate,
@@ -40,7 +39,7 @@ from numpy import (
 from numpy.linalg import det, qr
 
 __all__ = [
-    "arctan2", "argsort", "broadcast_arrays", "broadcast_to", "concatenate", "cos", "cosh", "cumsum", "det",
+    "arctan2", "broadcast_arrays", "broadcast_to", "concatenate", "cos", "cosh", "cumsum", "det",
     "einsum", "exp", "isfinite", "log", "log1p", "maximum", "minimum", "qr", "sin", "sinc", "sinh", "sort", "sqrt",
     "stack", "where", "zeros_like",
 ]  # fmt: skip

@@ -10,18 +10,20 @@ from .solver import Status, Stop
 
 
 class EstimatingRun(Run):
-    """The history holds the solver's estimates, and NaN where it has none. Only the last point is evaluated."""
+    """The history holds the solver's estimates, and NaN where it has none. Only the last point is evaluated,
+    unless the user asks for a `tol` or a `relative_gap`.
+    """
 
     def _iterate(self) -> None:
         objective, options = self.objective, self.options
-        if options.tol or options.relative_gap is not None:
-            raise ValueError(
-                f"{type(self.solver).__name__} runs for its epochs and cannot test tol or relative_gap. Finish with"
-                " another solver, from start=result.point."
-            )
+        tested = options.tol or options.relative_gap is not None
+        if tested and objective.problem.once:
+            raise ValueError("an iterator can be read only once, so the run cannot test tol or relative_gap on it.")
         self.state = self.solver.init(objective, self.at)
         while True:
             objective.iteration = len(self.rows)
+            if tested and objective.problem.rereadable and (reason := self.test.passed(self.at)):
+                raise Stop(Status.CONVERGED, reason)
             if options.max_iterations is not None and objective.iteration > options.max_iterations:
                 raise Stop(Status.COMPLETED if options.tol == 0 else Status.MAX_ITERATIONS, "Reached max_iterations.")
             if perf_counter() > options.deadline:

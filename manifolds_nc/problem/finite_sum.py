@@ -21,6 +21,8 @@ class FiniteSum(Problem):
     """
 
     def __init__(self, manifold: Manifold, loss: Callable[..., Any], data: Any, *, maximize: bool = False) -> None:
+        if isinstance(data, list) and len({np.shape(x) for x in data[:8]}) > 1:
+            raise TypeError("data is a list of unlike parts, expected an array or a tuple such as (x, y).")
         arrays = data if isinstance(data, tuple) else (data,)
         arrays = tuple(x.tocsr() if hasattr(x, "tocsr") else np.asarray(x) for x in arrays)
         shapes = [x.shape for x in arrays]

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import manifolds_nc as mnc
 from manifolds_nc import Status
-from tests.shared import MANIFOLDS, SADDLE_LEAVERS, SOLVERS, USERS, flat, on, ray
+from tests.shared import MANIFOLDS, SADDLE_LEAVERS, SOLVERS, USERS, flat, form, on, ray
 
 LINE, SPHERE, U = mnc.Euclidean(1), mnc.Sphere(3), np.ones(3) / np.sqrt(3)
 each = pytest.mark.parametrize("solver", SOLVERS, ids=repr)
@@ -193,13 +193,10 @@ def test_minima_on_a_boundary(solver):
 def test_every_manifold(solver, M, rng):
     target = M.random_point(rng)
 
-    def form(x):
-        return np.ravel(x @ x.T) if isinstance(M, mnc.Grassmann) else flat(x)
-
     start = M.retraction(target, 0.3 * M.random_tangent_vector(target, rng))
-    result = mnc.solve(on(M, lambda x: np.sum((form(x) - form(target)) ** 2)), solver, start=start, seed=0)
+    result = mnc.solve(on(M, lambda x: np.sum((form(M, x) - form(M, target)) ** 2)), solver, start=start, seed=0)
     assert result.converged and M.contains(result.point)
-    assert_allclose(form(result.point), form(target), atol=1e-7)
+    assert_allclose(form(M, result.point), form(M, target), atol=1e-7)
 
 
 @pytest.mark.parametrize("solver", SADDLE_LEAVERS, ids=repr)

@@ -80,6 +80,7 @@ def test_a_preconditioner_removes_the_ill_conditioning(solver):
     result = mnc.solve(problem, solver, seed=0)
     assert result.converged and result.evaluations < 120
     assert_allclose(result.point, 1, atol=1e-7)
+    assert_allclose(mnc.Objective(problem, result.point)(result.point).precondition(weights), 1)
 
 
 def test_compact_lbfgs_equals_the_dense_update(rng):

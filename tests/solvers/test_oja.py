@@ -199,7 +199,7 @@ def twice():
         (lambda: mnc.solve(mnc.PCA(iter([DATA])), mnc.Oja(epochs=2)), ValueError, "only once"),
         (lambda: mnc.solve(mnc.PCA(iter([DATA])), starts=2), ValueError, "only once"),
         (lambda: mnc.solve(mnc.PCA(iter([DATA])), mnc.LBFGS()), TypeError, "only Oja"),
-        (lambda: mnc.solve(mnc.PCA(DATA), mnc.Oja(), tol=1e-3), ValueError, "cannot test tol"),
+        (lambda: mnc.solve(mnc.PCA(iter([DATA])), tol=1e-3), ValueError, "cannot test tol"),
         (lambda: mnc.solve(mnc.PCA(DATA), mnc.Oja(lambda k: 9 - k)), ValueError, r"step\(9\) is 0"),
         (lambda: mnc.solve(mnc.Problem(mnc.Sphere(2), np.sum), mnc.Oja()), TypeError, "Oja solves PCA"),
         (lambda: mnc.Oja(batch_size=0), ValueError, "batch_size"),
@@ -261,3 +261,8 @@ def test_columns_that_change_places_are_refused():
 def test_a_step_that_finds_the_wrong_end_has_not_converged():
     result = mnc.solve(mnc.PCA.from_matrix(np.diag([1, 0.5, 0, -10])), mnc.Oja(1.0), seed=0)
     assert result.status is Status.STALLED and "shorter step" in result.message
+
+
+def test_a_seed_repeats_the_run_on_a_list():
+    problem = mnc.PCA(list(batches(DATA + 1, 100)), 2)
+    np.testing.assert_array_equal(*(mnc.solve(problem, seed=0).point for _ in range(2)))

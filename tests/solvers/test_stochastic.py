@@ -7,7 +7,7 @@ import manifolds_nc as mnc
 from manifolds_nc import Status
 from manifolds_nc.backend import trees
 from problems import streams
-from tests.shared import MANIFOLDS, USERS, flat
+from tests.shared import MANIFOLDS, USERS, form
 
 X = streams.rows("linear", 300, 5, 1, 0) + 0.1
 Y = X @ np.arange(5.0) + np.random.default_rng(0).standard_normal(300)
@@ -40,19 +40,18 @@ def test_default_steps_need_no_scale(solver, scale):
 def test_every_manifold(solver, M, rng):
     target = M.random_point(rng)
 
-    def form(x):
-        return np.ravel(x @ x.T) if isinstance(M, mnc.Grassmann) else flat(x)
-
     def loss(*args, **named):
         point = named or (args[:-1] if isinstance(M, mnc.Product) else args[0])
-        return np.mean(np.sum((form(point) - args[-1]) ** 2, axis=1))
+        return np.mean(np.sum((form(M, point) - args[-1]) ** 2, axis=1))
 
-    noise = 0.1 * rng.standard_normal((32, len(form(target))))
-    problem = mnc.FiniteSum(M, loss, form(target) + np.concatenate([noise, -noise]))
+    noise = 0.1 * rng.standard_normal((32, len(form(M, target))))
+    problem = mnc.FiniteSum(M, loss, form(M, target) + np.concatenate([noise, -noise]))
     start = M.retraction(target, 0.2 * M.random_tangent_vector(target, rng))
     result = mnc.solve(problem, solver, start=start, seed=0, max_iterations=300)
     assert M.contains(result.point)
-    assert np.linalg.norm(form(result.point) - form(target)) < 0.3 * np.linalg.norm(form(start) - form(target))
+    assert np.linalg.norm(form(M, result.point) - form(M, target)) < 0.3 * np.linalg.norm(
+        form(M, start) - form(M, target)
+    )
 
 
 def test_full_batches_follow_the_textbook_loops():
@@ -141,3 +140,9 @@ def test_a_row_of_high_leverage_does_not_make_it_diverge(solver):
 def test_an_answer_far_from_the_start_is_reached(solver, scale, rng):
     x, w = rng.standard_normal((1000, 5)), scale * np.arange(5.0)
     assert_allclose(mnc.solve(mnc.LinearModel(x, x @ w), solver, seed=0).point, w, atol=0.02 * scale)
+
+
+def test_a_tolerance_ends_the_epochs_early():
+    result = mnc.solve(least_squares(), mnc.SGD(epochs=500), tol=0.1, seed=0)
+    assert result.converged and result.iterations < 500
+    assert np.linalg.norm(2 * X.T @ (X @ result.point - Y) / 300) <= 0.1

@@ -22,7 +22,7 @@ class Covariance(Matrix):
 
     def __init__(self, A: Any, offset: Array) -> None:
         super().__init__(A)
-        self.offset, self.count = offset, A.shape[0]
+        self.offset, self.count, self.known_rows = offset, A.shape[0], A.shape[0]
         self.order = min(A.shape)
         self.tall = self.count >= self.size
         self.formed: Any = None

@@ -50,7 +50,8 @@ def refuse_non_finite(x: Any, name: str, first: int = 0) -> None:
 class Matrix:
     """A symmetric array, sparse array or linear operator."""
 
-    kind, once = "fixed", False
+    kind, once, learns_mean = "fixed", False, False
+    known_rows = 0  # how many there are at least, before a pass
     count: Any = None  # of the rows or matrices that it is the mean of, if known
     magnitude: float  # of the terms that a stream's last product summed
 

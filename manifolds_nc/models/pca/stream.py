@@ -24,7 +24,7 @@ def is_stream(data: Any) -> bool:
 class Stream(Matrix):
     """Any iterable. An iterator can be read only `once`; anything else is read again for each product."""
 
-    dense, longest = False, 0  # the most rows in a batch so far
+    dense = False
 
     def __init__(self, source: Iterable[Any], dtype: Any = None) -> None:
         self.source, iterator = source, iter(source)
@@ -107,7 +107,7 @@ class RowStream(Stream):
     kind = "rows"
 
     def __init__(self, source: Iterable[Any], center: bool) -> None:
-        self.center, self.shift = center, None
+        self.learns_mean, self.shift = center, None
         super().__init__(source)
         self.learned = np.full(self.size, np.nan if center else 0, self.dtype)
         self.offset = None if center else self.learned
@@ -137,7 +137,7 @@ class RowStream(Stream):
             if 0 in batch.shape:
                 continue
             batch = batch.reshape(1, -1) if len(batch.shape) == 1 else batch
-            self.longest = max(self.longest, batch.shape[0])
+            self.known_rows = self.known_rows or batch.shape[0]
             if hasattr(batch, "tocsr"):
                 gathered.append(batch.tocsr(copy=True))
                 entries += gathered[-1].nnz + batch.shape[0]
@@ -162,7 +162,7 @@ class RowStream(Stream):
                 refuse_non_finite(rows, "data", count)
             if not count:
                 check_scale(size, dtype)
-            if not count and self.center and self.shift is None and not is_operator(rows):
+            if not count and self.learns_mean and self.shift is None and not is_operator(rows):
                 self.shift = median_row(rows) if needs_shift(rows, column_means(rows)) else 0 * rows[0]
             count += rows.shape[0]
             shifted = rows - self.shift if self.shift is not None and self.shift.any() else rows
@@ -179,7 +179,7 @@ class RowStream(Stream):
         if self.offset is None:
             total = sum(column_means(piece.astype(np.float64)) * piece.shape[0] for piece in self.pieces())
             self.exact, self.offset = total / self.count, xp.asarray(total / self.count, self.learned)
-        offset = xp.asarray(self.exact, rows) if self.center else 0 * rows[0]
+        offset = xp.asarray(self.exact, rows) if self.learns_mean else 0 * rows[0]
         total, squares = xp.zeros_like(rows), 0.0
         for piece in self.pieces():
             total += Covariance(piece.astype(rows.dtype, copy=False), offset).scatter_times(rows)

@@ -24,7 +24,8 @@ class Oja(Solver):
     `step` is η: a number, a function of k = 1, 2, …, or None to adapt it to the data. An iteration of the loop takes
     one batch of a stream, or one chunk of an array.
 
-    It asks `problem.matrix` for `kind` ("rows", "matrices" or "fixed") and `pieces()`, and of rows for `offset`.
+    It asks `problem.matrix` for `kind` ("rows", "matrices" or "fixed") and `pieces()`, and of rows for their mean,
+    `offset`, unless it `learns_mean`.
     """
 
     rate: Step
@@ -51,11 +52,12 @@ class Oja(Solver):
         if matrix.once and self.epochs > 1:
             raise ValueError(f"epochs is {self.epochs}, but an iterator can be read only once. Pass a list.")
         learner: Learner
+        mean = None if matrix.learns_mean else matrix.offset
         if self.rate is None:
-            learner = Adaptive(at.point, matrix.offset, self.batch_size, objective.rng)
+            learner = Adaptive(at.point, mean, self.batch_size, objective.rng)
         else:
-            learner = Textbook(at.point, matrix.offset, self.batch_size, partial(steps_from, self.rate))
-            learner.expected = self.epochs * (matrix.count or matrix.longest)
+            learner = Textbook(at.point, mean, self.batch_size, partial(steps_from, self.rate))
+            learner.expected = self.epochs * matrix.known_rows
         return learner, chain.from_iterable(matrix.pieces() for _ in range(self.epochs))
 
     def step(self, objective: Objective, at: Evaluation, state: Any) -> tuple[Evaluation, Any]:
