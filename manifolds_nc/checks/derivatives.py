@@ -58,7 +58,7 @@ def _slope_error(at: Evaluation, w: Array) -> float:
     pairs = [(at.move(h * w), at.move(-h * w)) for h in steps.tolist()]
     measured = np.array([ahead.cost - behind.cost for ahead, behind in pairs]) / (2 * steps)
     bends = np.array([float(at.inner(a.flat_gradient - b.flat_gradient, w)) for a, b in pairs]) / np.array(_STEPS)
-    rounding = 4 * at.objective.epsilon * (abs(at.cost) + at.frame.cancelled(at.euclidean_gradient) * at.size) / steps
+    rounding = 4 * at.objective.epsilon * at.terms / steps
     error, scale = abs(measured - slope), np.maximum(abs(measured), abs(slope)) + 1e-3 * abs(bends) + 1e-300
     gaps = abs(np.diff(measured))
     excess = (error - rounding - 2 * np.maximum([gaps[0], *gaps], [*gaps, math.inf])) / scale

@@ -39,7 +39,7 @@ def lifted_point(at: Evaluation) -> Evaluation | None:
 
 
 def _noise(at: Evaluation) -> float:
-    return 64 * at.objective.epsilon * (abs(at.cost) + at.frame.cancelled(at.euclidean_gradient) * at.size)
+    return 64 * at.objective.epsilon * at.terms
 
 
 def _newton_step(at: Evaluation, hessian: Callable[[Array], Array], products: int, enough: float) -> Array:

@@ -24,6 +24,11 @@ def householder(Y: Array) -> Array:
     return xp.where(xp.diagonal(R)[..., None, :] < 0, -Q, Q)
 
 
+def column_signs(X: Array) -> Array:
+    """Factors that make the largest entry of each column positive, so that eigenvectors do not depend on the seed."""
+    return xp.asarray(xp.where(X.max(axis=0) < -X.min(axis=0), -1, 1), X)
+
+
 def polar(Y: Array) -> Array:
     U, _, Vt = xp.svd(Y)
     return U @ Vt

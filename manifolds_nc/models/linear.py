@@ -12,7 +12,7 @@ from ..linalg import matmul
 from ..manifolds import Euclidean
 from ..problem import Certificate, FiniteSum
 from . import losses
-from .pca.matrices import numbers, refuse_non_finite
+from .pca.matrices import frobenius, numbers, refuse_non_finite
 
 _LARGEST = 2**32  # entries in a table of random features: 32 GiB in float64
 
@@ -64,7 +64,7 @@ class LinearModel(FiniteSum):
         table, y = self.data_in(float64)
         cost, gradient = Derivatives(lambda w: self._risk(w, table, y)).evaluate(w)
         # Bounds on the size of the terms that were summed: a loss's slope is at most 2, or else the residual.
-        n, rows = len(y), xp.length(table.data if hasattr(table, "tocsr") else table) / len(y) ** 0.5
+        n, rows = len(y), frobenius(table) / len(y) ** 0.5
         outputs = rows * xp.length(w) + xp.length(y) / n**0.5
         slope = outputs if self.loss is losses.squared else 2 * y[0].size ** 0.5
         rounding = 4 * (n**0.5 + len(w)) * xp.epsilon(float64)
@@ -78,7 +78,7 @@ class LinearModel(FiniteSum):
 
 def _rows(x: Any, name: str) -> Array:
     x = numbers(x, name)
-    if not math.isfinite(xp.length(x.data if hasattr(x, "tocsr") else x)):
+    if not math.isfinite(frobenius(x)):
         refuse_non_finite(x, name)
     return x
 

@@ -112,6 +112,11 @@ class Evaluation:
         """`size`, except near the origin of a flat space, where it is the scale that the run has worked at."""
         return max(self.size, min(self.objective.largest_size, 1.0)) or 1.0
 
+    @property
+    def terms(self) -> float:
+        """The size of the numbers whose rounding errors are in the cost."""
+        return abs(self.cost) + self.frame.cancelled(self.euclidean_gradient) * self.size
+
     def reach(self, w: Array) -> float:
         """`unit` for one direction, which may change only parts of the point that are far smaller than the whole."""
         objective = self.objective

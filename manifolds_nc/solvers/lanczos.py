@@ -6,7 +6,7 @@ import numpy as np
 
 from ..backend import Array, xp
 from ..loop import Solver, Status, Stop
-from ..manifolds.orthogonal import householder, tidy
+from ..manifolds.orthogonal import column_signs, householder, tidy
 from ..problem import Evaluation, Objective
 from .krylov import Ceiling, Krylov
 
@@ -86,7 +86,7 @@ class Lanczos(Solver):
 
     def _exact(self, objective: Objective, at: Evaluation, state: Search) -> tuple[Evaluation, Search]:
         X = state.matrix.leading(at.point.shape[1]).astype(np.float64 if state.wide else objective.dtype, copy=False)
-        X = X * _signs(X)
+        X = X * column_signs(X)
         AX = state.matrix.times(X.T).T
         if wide := _widened(state, values := (X * AX).sum(axis=0), X.shape[1]):
             return self.step(objective, at, wide)
@@ -162,17 +162,12 @@ def _widened(state: Search, values: Array, k: int) -> Search | None:
     return None
 
 
-def _signs(X: Array) -> Array:
-    """Factors that make the largest entry of each column positive, so that the answer does not depend on the seed."""
-    return xp.asarray(xp.where(X.max(axis=0) < -X.min(axis=0), -1, 1), X)
-
-
 def _best_subspace(objective: Objective, k: int, state: Search) -> Evaluation:
     """Its cost and gradient follow from the Krylov relation, with no further product."""
     krylov, (values, vectors, residuals) = state.krylov, state.ritz
     X = vectors[:k].dot(krylov.rows[: krylov.size]).T
     if state.excess <= 1:
-        signs = _signs(X)
+        signs = column_signs(X)
         X = tidy(X * signs)
         AX = X * values[:k] + krylov.rows[krylov.size :][: krylov.block].T.dot(residuals[:k].T * signs)
     at = objective(X.astype(objective.dtype, copy=False))

@@ -57,7 +57,7 @@ def negative_curvature(at: Evaluation) -> tuple[Array, float] | None:
 def _follow(at: Evaluation, direction: Array, curvature: float) -> Evaluation | None:
     """A point either way along the direction that is lower than the gradient and rounding can explain."""
     objective = at.objective
-    noise = objective.epsilon * (abs(at.cost) + at.frame.cancelled(at.euclidean_gradient) * at.size)
+    noise = objective.epsilon * at.terms
     reach = at.reach(direction)
     for t in [reach / 4, -reach / 4, *(reach / 4**k for k in range(2, 8) if curvature < 0)]:
         new = at.move(t * direction)

@@ -109,9 +109,25 @@ class Covariance(Matrix):
         return self.astype(np.dtype(np.float64))._by_chunks()
 
 
+def _sample(A: Array) -> Array:
+    return A[:: max(len(A) // 16, 1)]
+
+
+def _suits_blas(A: Array) -> bool:
+    return A.itemsize in A.strides and min(A.strides) > 0
+
+
+def would_be_copied(data: np.ndarray, center: bool) -> bool:
+    """Whether `covariance` would convert, rearrange or shift this array, judged from a few of its rows."""
+    if data.dtype not in (np.float32, np.float64) or not _suits_blas(data):
+        return True
+    sample = _sample(data)
+    return center and len(data) > 1 and needs_shift(sample, 4 * sample.mean(axis=0))
+
+
 def _is_far(A: Array, mean: Array, share: float) -> bool:
     """Whether the mean is so large beside the spread of some rows that it takes this share of the digits."""
-    sample = A[:: max(len(A) // 16, 1)]
+    sample = _sample(A)
     return xp.length(mean) * len(sample) ** 0.5 > xp.epsilon(A.dtype) ** -share * xp.length(sample - sample[0])
 
 
@@ -157,12 +173,12 @@ def covariance(data: Any, center: bool) -> tuple[Covariance, Array]:
         )
     if A.shape[0] < 2:
         raise ValueError(f"data has shape {A.shape}, expected at least two rows, one a sample.")
-    if not is_operator(A) and (A.itemsize not in A.strides or min(A.strides) <= 0):
+    if not is_operator(A) and not _suits_blas(A):
         A = A.copy()  # BLAS would copy it for every product
     mean = column_means(A)
     if not math.isfinite(xp.length(mean)):
         refuse_non_finite(A, "data")
-    check_scale(xp.length(A.data if is_operator(A) else A[:: max(len(A) // 16, 1)]), A.dtype)
+    check_scale(xp.length(A.data if is_operator(A) else _sample(A)), A.dtype)
     if not center:
         return Covariance(A, 0 * mean), 0 * mean
     # Subtracting the mean afterwards cancels digits where it is large beside the spread. Then shift the data first.

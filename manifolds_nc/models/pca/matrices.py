@@ -33,6 +33,10 @@ def numbers(x: Any, name: str) -> Any:
     return x
 
 
+def frobenius(x: Any) -> float:
+    return xp.length(x.data if hasattr(x, "tocsr") else x)
+
+
 def refuse_non_finite(x: Any, name: str, first: int = 0) -> None:
     """Names the first row that holds NaN or infinity. Call it once a sum over `x` has shown that something is wrong."""
     if hasattr(x, "tocsr"):

@@ -8,12 +8,12 @@ from autograd.extend import defvjp, primitive
 
 from ...backend import Array, xp
 from ...manifolds import Grassmann, Sphere
-from ...manifolds.orthogonal import orthonormalize
+from ...manifolds.orthogonal import column_signs, orthonormalize
 from ...problem import Certificate, Problem
 from ...problem.handwritten import Handwritten
 from ...solvers import Lanczos, Oja
 from .certificate import certificate
-from .covariance import covariance, needs_shift
+from .covariance import Covariance, covariance, would_be_copied
 from .matrices import Matrix
 from .stream import MatrixStream, RowStream, Stream, is_stream
 
@@ -35,7 +35,7 @@ class PCA(Problem):
 
     def __init__(self, data: Any, k: int = 1, center: bool = True) -> None:
         with np.errstate(all="ignore"):
-            self.in_batches = isinstance(data, np.memmap) and data.ndim == 2 and _would_be_copied(data, center)
+            self.in_batches = isinstance(data, np.memmap) and data.ndim == 2 and would_be_copied(data, center)
             data = [data] if self.in_batches else data
             matrix, mean = (RowStream(data, center), None) if is_stream(data) else covariance(data, center)
         self._declare(matrix, mean, k)
@@ -91,17 +91,10 @@ class PCA(Problem):
 
     def finish(self, point: Array, euclidean_gradient: Array) -> tuple[Array, dict[str, Any]]:
         variances, U = xp.eigh(xp.symmetric(point.T @ euclidean_gradient) / 2)  # minus them, so rising
-        U = xp.where(U.max(axis=0) < -U.min(axis=0), -U, U)
+        U = U * column_signs(U)
         variances = xp.maximum(-variances, 0) if self.matrix.kind == "rows" else -variances
         mean = self.matrix.mean if isinstance(self.matrix, RowStream) else self.mean
         return point @ U, {"mean": mean.copy(), "variances": variances}
-
-
-def _would_be_copied(data: np.ndarray, center: bool) -> bool:
-    if data.dtype not in (np.float32, np.float64) or data.itemsize not in data.strides or min(data.strides) <= 0:
-        return True
-    sample = data[:: max(len(data) // 16, 1)]
-    return center and len(data) > 1 and needs_shift(sample, 4 * sample.mean(axis=0))
 
 
 @primitive
@@ -125,13 +118,13 @@ class _Trace(Handwritten):
 
     @property
     def count(self) -> int | None:
-        return self.matrix.count if hasattr(self.matrix, "offset") and hasattr(self.matrix, "A") else None
+        return self.matrix.count if isinstance(self.matrix, Covariance) else None
 
     def batch(self, arrays: Sequence[Array], index: Array) -> tuple[Any, ...]:
         """An unbiased estimate of `evaluate` from some rows."""
         matrix: Any = self.matrix
         scale = matrix.count / (matrix.count - 1) / len(index)
-        AX = scale * type(matrix)(matrix.A[index], matrix.offset).scatter_times(arrays[0].T).T
+        AX = scale * Covariance(matrix.A[index], matrix.offset).scatter_times(arrays[0].T).T
         return -xp.inner(arrays[0], AX, 2), -2 * AX
 
     def still_holds(self, arrays: Sequence[Array], results: Any, thorough: bool = False) -> bool:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -12,7 +11,7 @@ from ...autodiff.boxes import is_operator
 from ...backend import Array, xp
 from ...solvers.oja.learner import stacked
 from .covariance import Covariance, check_scale, column_means, median_row, needs_shift, slices
-from .matrices import READ, Matrix, numbers, refuse_non_finite
+from .matrices import READ, Matrix, frobenius, numbers, refuse_non_finite
 
 
 def is_stream(data: Any) -> bool:
@@ -26,14 +25,14 @@ class Stream(Matrix):
 
     dense = False
 
-    def __init__(self, source: Iterable[Any], dtype: Any = None) -> None:
+    def __init__(self, source: Iterable[Any]) -> None:
         self.source, iterator = source, iter(source)
         self.once, self.count = iterator is source, None
-        pieces = self._checked(iterator, dtype)
-        self.first = next(pieces, None)
-        if self.first is None:
+        pieces = self._checked(iterator, None)
+        first = next(pieces, None)
+        if first is None:
             raise ValueError("the stream is empty. An iterator that has been read cannot be read again.")
-        self.unread: Iterator[Any] | None = chain([self.first], pieces)
+        self.unread: Iterator[Any] | None = chain([first], pieces)
         self.order = self.size
 
     def _checked(self, iterator: Iterator[Any], dtype: Any) -> Iterator[Any]:
@@ -63,9 +62,8 @@ class Stream(Matrix):
     def product_work(self, block: int) -> float:
         return (self.count or 1e4) * self.size * (4 * READ + 9 * block)
 
-    @cached_property
-    def small(self) -> Array:
-        return self.times(np.eye(self.size, dtype=self.dtype))
+    def astype(self, dtype: Any) -> Matrix:
+        return self  # products take the precision of the rows
 
     def precise(self) -> tuple[Array, float]:
         small = xp.symmetric(self.times(np.eye(self.size)))
@@ -87,9 +85,6 @@ class MatrixStream(Stream):
                 raise ValueError(f"matrix {count - 1} has order {matrix.size}, expected {self.size} like the first.")
             yield matrix
         self._counted(count)
-
-    def astype(self, dtype: Any) -> Matrix:
-        return self  # products take the precision of the rows
 
     def times(self, rows: Array) -> Array:
         self._need_again()
@@ -158,7 +153,7 @@ class RowStream(Stream):
             self.dtype = dtype = dtype or rows.dtype
             if vars(self).setdefault("size", rows.shape[1]) != rows.shape[1]:
                 raise ValueError(f"row {count} has {rows.shape[1]} columns, expected {self.size} like the first.")
-            if not math.isfinite(size := xp.length(rows.data if is_operator(rows) else rows)):
+            if not math.isfinite(size := frobenius(rows)):
                 refuse_non_finite(rows, "data", count)
             if not count:
                 check_scale(size, dtype)
@@ -171,9 +166,6 @@ class RowStream(Stream):
             raise ValueError("the stream has one row, expected at least two.")
         self._counted(count)
 
-    def astype(self, dtype: Any) -> Matrix:
-        return self  # products take the precision of the rows
-
     def times(self, rows: Array) -> Array:
         self._need_again()
         if self.offset is None:
@@ -183,6 +175,6 @@ class RowStream(Stream):
         total, squares = xp.zeros_like(rows), 0.0
         for piece in self.pieces():
             total += Covariance(piece.astype(rows.dtype, copy=False), offset).scatter_times(rows)
-            squares += xp.length(piece.data if is_operator(piece) else piece) ** 2
+            squares += frobenius(piece) ** 2
         self.magnitude = 2 * squares / (self.count - 1)
         return total / (self.count - 1)

@@ -48,7 +48,8 @@ class Adaptive(Learner):
     def _update(self, AU: Array, size: int, times: Any) -> None:
         U, self.count = self.U, self.count + size
         weight, inside = 1 - (1 - size / self.count) ** EAGER, U.T.dot(AU)
-        pull, before = weight * xp.length(AU - U.dot(inside)), self.pull
+        outside = AU - U.dot(inside)
+        pull, before = weight * xp.length(outside), self.pull
         self.pull = math.inf if weight > 0.9 else min(pull, 2 * before) or pull
         if weight > 0.9 or pull > 4 * before:
             return self._search(AU, size, weight, times)
@@ -56,7 +57,7 @@ class Adaptive(Learner):
         self.values, V = values[::-1], V[:, ::-1]
         V = xp.where(xp.diagonal(V) < 0, -V, V)  # so that the iterates do not flip
         scale = float(abs(values).max()) or 1
-        outside = (AU - U.dot(inside)).dot(V / scale)
+        outside = outside.dot(V / scale)
         noise = NOISE * weight**0.5 * xp.sqrt(xp.einsum("ij,ij->j", outside, outside)) + xp.epsilon(U.dtype) ** 3
         gaps = xp.maximum((self.values - values[0]) / scale, noise)
         self.U = orthonormalize(U.dot(V) + outside * (weight / gaps))

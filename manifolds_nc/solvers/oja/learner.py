@@ -1,4 +1,4 @@
-"""What both forms of Oja's iteration share: cutting rows into blocks, the running mean, and the variance seen."""
+"""What both forms of Oja's iteration share: cutting rows into blocks, and the running mean."""
 
 import math
 from typing import Any
