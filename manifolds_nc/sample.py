@@ -5,12 +5,12 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from numbers import Integral
 from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from . import arguments
 from .backend import cuda, trees, xp
 from .loop.progress import Progress
 from .loop.starts import Spread
@@ -19,15 +19,12 @@ from .manifolds.base import Point, Seed
 from .problem import Evaluation, Problem
 from .problem.foreign import as_problem
 from .problem.start import first_evaluation, given_on_device, unevaluated_start
-from .solve import check_numbers, check_place
 from .solvers.langevin.chains import Chains, Place
 from .solvers.langevin.costs import work
 from .solvers.langevin.motion import motions
 from .solvers.langevin.samples import Samples
 from .solvers.langevin.solver import WARMUP, Langevin, Walk
-from .solvers.schedules import check_counts
 
-LARGEST = 2**32  # entries in all draws: 32 GiB in float64
 _TOGETHER, _GROUPS = 2**23, 16  # entries that a group of chains computes in a step; and the most groups
 _LOOK = 256  # steps between two looks at the chains and the clock
 COMPILED = 2e7  # numbers drawn, counting 2000 for the calls of each step, from which loading the kernels pays
@@ -55,9 +52,9 @@ def sample(
     axis; by default each is random. Ctrl-C returns the draws so far. Chains advance together, in as few groups
     as suit the cost, and an `executor` runs the groups side by side with the same results.
     """
-    began, warmup = perf_counter(), WARMUP if warmup is None else warmup
-    check_counts(chains=chains, draws=draws, thin=thin)
-    check_numbers(Integral, 0, warmup=warmup)
+    began = perf_counter()
+    chains, draws = arguments.count(chains, "chains"), arguments.count(draws, "draws")
+    thin, warmup = arguments.count(thin, "thin"), WARMUP if warmup is None else arguments.count(warmup, "warmup", 0)
     problem = as_problem(problem)
     sampler = Langevin() if sampler is None else sampler
     if not isinstance(sampler, Langevin):
@@ -66,19 +63,18 @@ def sample(
         raise ValueError(f"warmup is {warmup}, expected at least 10 to tune the step. Or give Langevin(step=…).")
     if problem.constraints or problem.once:
         raise ValueError("problem has constraints or reads a stream, expected a cost on a manifold alone.")
-    dtype = check_place(device, dtype, executor)
+    dtype = arguments.check_place(device, dtype, executor)
     adjusted, given = sampler.adjusted is None or bool(sampler.adjusted), given_on_device(problem, start)
     rng, starts = np.random.default_rng(seed), _starts(problem, start, chains)
     plan = _Plan(problem, sampler, adjusted, warmup, draws, thin, dtype, given if device is None else device == "cuda")
     with np.errstate(all="ignore"), cuda.explained():  # proposals may leave the cost's domain
         first = plan.first(starts, rng)
         size = sum(x.size for x in trees.leaves(first.point))
-        if int(chains) * (int(draws) + 8) * size > LARGEST:
-            raise ValueError(f"{chains} chains of {draws} draws of {size} entries exceed the limit of 2**32 entries.")
+        arguments.check_size(chains * (draws + 8) * size, f"{chains} chains of {draws} draws of {size} numbers")
         effort = size if sampler.rows(problem, adjusted) else work(first.objective) or math.inf
         count = 1 if first.objective.device else min(math.ceil(min(chains * effort / _TOGETHER, chains)), _GROUPS)
         if count == 1:
-            groups = [plan.run(first, starts, int(chains), progress)]
+            groups = [plan.run(first, starts, chains, progress)]
         else:
             parts, entropy = np.array_split(np.arange(chains), count), int(rng.integers(2**63))
             tasks = [(_of_chains(starts, part), len(part), [i, entropy]) for i, part in enumerate(parts)]

@@ -4,12 +4,13 @@ import math
 import os
 from collections.abc import Callable
 from copy import copy
-from numbers import Integral, Real
+from numbers import Real
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
+from . import arguments
 from .backend import cuda, trees, xp
 from .loop import Checkpoint, Options, Result, Solver, State
 from .loop.starts import Plan
@@ -52,14 +53,17 @@ def solve(
     began = perf_counter()
     if isinstance(max_iterations, float) and max_iterations.is_integer():  # as in 1e4
         max_iterations = int(max_iterations)
-    check_numbers(Integral, 1, starts=starts, keep_every=keep_every)
-    check_numbers(Integral, 0, max_iterations=max_iterations)
-    check_numbers(Real, 0, tol=tol, relative_gap=relative_gap, max_time=max_time)
+    arguments.count(starts, "starts")
+    if keep_every is not None:
+        arguments.count(keep_every, "keep_every")
+    if max_iterations is not None:
+        arguments.count(max_iterations, "max_iterations", 0)
+    _check_limits(tol=tol, relative_gap=relative_gap, max_time=max_time)
     if not (solver is None or isinstance(solver, Solver)):
         raise TypeError(f"solver is {solver!r:.60}, expected an instance of a solver, such as TrustRegions().")
     if not (callback is None or callable(callback)):
         raise TypeError(f"callback is {callback!r:.60}, expected a function of the state.")
-    dtype = check_place(device, dtype, executor)
+    dtype = arguments.check_place(device, dtype, executor)
     problem = as_problem(problem)
     if starts > 1 and problem.once:
         raise ValueError(f"starts is {starts}, but an iterator can be read only once. Pass a list.")
@@ -74,39 +78,27 @@ def solve(
     store = None if checkpoint is None else Checkpoint(checkpoint, problem, solver, starts, options)
     with np.errstate(all="ignore"), cuda.explained():  # trial steps may leave the cost's domain
         runs = plan.run(start, starts, rng, began, store, executor)
-    best = copy(
-        _best(runs, xp.epsilon(trees.leaves(runs[0].point)[0].dtype))
-    )  # with its certificate, if the run has made one
+    best = copy(_best(runs))  # with its certificate, if the run has made one
     best.runs, best.seconds = runs, perf_counter() - began
     return best
 
 
-def _best(runs: list[Result], epsilon: float) -> Result:
+def _check_limits(**limits: Any) -> None:
+    """Each may be None or infinite."""
+    for name, limit in limits.items():
+        if limit is None:
+            continue
+        real = isinstance(limit, Real) and not isinstance(limit, bool)
+        if not (real and limit >= 0):
+            raise (ValueError if real else TypeError)(f"{name} is {limit!r:.60}, expected a number of at least 0.")
+
+
+def _best(runs: list[Result]) -> Result:
     """The best cost; but among costs that only rounding tells apart, one that converged. Feasibility comes first."""
     if runs[0].problem.constraints:
         runs = [run for run in runs if run.converged] or [min(runs, key=lambda run: run.extras.get("violation", 0))]
     sign = -1 if runs[0].problem.maximize else 1
+    epsilon = xp.epsilon(trees.leaves(runs[0].point)[0].dtype)
     ranked = sorted((run for run in runs if math.isfinite(run.cost)), key=lambda run: sign * run.cost) or runs
     ties = [run for run in ranked if abs(run.cost - ranked[0].cost) <= 16 * epsilon * abs(run.cost)]
     return next((run for run in ties if run.converged), ranked[0])
-
-
-def check_place(device: str | None, dtype: Any, executor: Any) -> Any:
-    if not (executor is None or hasattr(executor, "submit")):
-        raise TypeError(f"executor is {executor!r:.60}, expected a concurrent.futures executor or a Dask client.")
-    if device not in (None, "cpu", "cuda"):
-        raise ValueError(f"device is {device!r}, expected 'cpu' or 'cuda'.")
-    if dtype is not None and (dtype := np.dtype(dtype)) not in (np.float32, np.float64):
-        raise ValueError(f"dtype is {dtype}, expected float32 or float64.")
-    return dtype
-
-
-def check_numbers(kind: type, least: int, **options: Any) -> None:
-    expected = f"{'an integer' if kind is Integral else 'a number'} of at least {least}"
-    for name, value in options.items():
-        if value is None and name != "starts":
-            continue
-        if not isinstance(value, kind) or isinstance(value, bool):
-            raise TypeError(f"{name} is {value!r:.60}, expected {expected}.")
-        if not value >= least:  # type: ignore[operator]
-            raise ValueError(f"{name} is {value!r}, expected {expected}.")

@@ -1,4 +1,3 @@
-import math
 from collections.abc import Callable
 from numbers import Integral
 from typing import Any
@@ -6,15 +5,14 @@ from typing import Any
 import autograd.numpy as anp
 import numpy as np
 
+from .. import arguments
 from ..autodiff import Derivatives
 from ..backend import Array, xp
 from ..linalg import matmul
 from ..manifolds import Euclidean
 from ..problem import Certificate, FiniteSum
-from . import arguments, losses
-from .pca.matrices import frobenius, numbers, refuse_non_finite
-
-_LARGEST = 2**32  # entries in a table of random features: 32 GiB in float64
+from . import losses
+from .inputs import finite_matrix, frobenius
 
 
 class LinearModel(FiniteSum):
@@ -32,16 +30,15 @@ class LinearModel(FiniteSum):
     convex: bool
 
     def __init__(self, x: Any, y: Any, loss: Any = "squared", penalty: float = 0, features: Any = None) -> None:
-        arguments.number(penalty, "penalty", zero=True)
-        x = _rows(x, "x")
+        self.penalty, self.convex = arguments.number(penalty, "penalty", zero=True), not callable(loss)
+        x = finite_matrix(x, "x")
         self.columns, self.features = x.shape[1], _feature_map(features, x)
         table = self._table(x)
-        self.penalty, self.convex = float(penalty), not callable(loss)
         self.loss, y = losses.prepare(loss, y, table)
         super().__init__(Euclidean(table.shape[1], *y.shape[1:]), self._risk, (table, y))
 
     def _table(self, x: Array) -> Array:
-        return _rows(self.features(x), "features(x)") if self.features else x
+        return finite_matrix(self.features(x), "features(x)") if self.features else x
 
     def _risk(self, w: Array, table: Array, y: Array) -> Array:
         return self.loss(matmul(table, w), y) + self.penalty * anp.sum(w * w)
@@ -51,9 +48,7 @@ class LinearModel(FiniteSum):
 
     def predict(self, point: Array, x: Any) -> Array:
         """The model's outputs. For labels, take their sign ("logistic") or the largest in a row ("cross-entropy")."""
-        x = _rows(x, "x")
-        if x.shape[1] != self.columns:
-            raise ValueError(f"x has {x.shape[1]} columns, expected {self.columns}.")
+        x = finite_matrix(x, "x", self.columns)
         return self._table(x) @ xp.place(self.as_point(point, "point"), xp.on_device(x))
 
     def certificate(self, point: Array) -> Certificate | None:
@@ -76,21 +71,13 @@ class LinearModel(FiniteSum):
         return Certificate.between(cost, float(bound), reason)
 
 
-def _rows(x: Any, name: str) -> Array:
-    x = numbers(x, name)
-    if not math.isfinite(frobenius(x)):
-        refuse_non_finite(x, name)
-    return x
-
-
 def _feature_map(features: Any, x: Array) -> Callable[[Array], Array] | None:
     if features is None or callable(features):
         return features
     if not isinstance(features, Integral) or isinstance(features, bool) or int(features) < 1:
         raise ValueError(f"features is {features!r}, expected a function, or a positive number of random features.")
     m, d = int(features), x.shape[1]
-    if m * max(x.shape) > _LARGEST:
-        raise ValueError(f"{m} features of data with shape {x.shape} exceed the limit of 2**32 entries.")
+    arguments.check_size(m * max(x.shape), f"{m} features of data with shape {x.shape}")
     weights = np.random.default_rng([0xFEA7, d]).standard_normal((m, d + 1)).T.astype(x.dtype)
 
     def features_of(rows: Array) -> Array:

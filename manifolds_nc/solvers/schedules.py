@@ -3,27 +3,22 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 import numpy as np
+
+from ..arguments import number
 
 Step: TypeAlias = float | Callable[[int], float] | None
 
 
 def check_step(step: Step, name: str = "step") -> None:
     if not (step is None or callable(step)):
-        _positive(step, name)
-
-
-def check_counts(**counts: Any) -> None:
-    for name, count in counts.items():
-        if not isinstance(count, Integral) or isinstance(count, bool) or int(count) < 1:
-            raise ValueError(f"{name} is {count!r}, expected a positive integer.")
+        number(step, name)
 
 
 def step_at(step: Any, k: int, name: str = "step") -> float:
-    return _positive(step(k), f"{name}({k})") if callable(step) else float(step)
+    return number(step(k), f"{name}({k})") if callable(step) else float(step)
 
 
 def steps_from(step: Any, first: int, count: int) -> np.ndarray:
@@ -37,9 +32,3 @@ def steps_from(step: Any, first: int, count: int) -> np.ndarray:
             if steps.min() > 0 and all(map(math.isclose, ends, (steps[0], steps[-1]))):
                 return steps.copy()
     return np.array([step_at(step, k) for k in range(first, first + count)])
-
-
-def _positive(t: Any, name: str) -> float:
-    if not isinstance(t, Real) or not 0 < float(t) < math.inf:
-        raise ValueError(f"{name} is {t!r}, expected a positive number.")
-    return float(t)

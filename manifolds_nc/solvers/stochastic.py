@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from .. import arguments
 from ..backend import Array, trees, xp
 from ..loop import Solver, Status, Stop
 from ..manifolds import Frame
 from ..problem import Evaluation, Objective, Problem
-from .schedules import Step, check_counts, check_step, step_at
+from .schedules import Step, check_step, step_at
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -24,7 +25,9 @@ class Stochastic(Solver):
 
     def __init__(self, step: Step, batch_size: int, epochs: int | None, **fractions: float) -> None:
         check_step(step)
-        check_counts(batch_size=batch_size, epochs=1 if epochs is None else epochs)
+        arguments.count(batch_size, "batch_size")
+        if epochs is not None:
+            arguments.count(epochs, "epochs")
         for name, fraction in fractions.items():
             if not (isinstance(fraction, int | float) and 0 <= fraction < 1):
                 raise ValueError(f"{name} is {fraction!r}, expected a number from 0 to below 1.")

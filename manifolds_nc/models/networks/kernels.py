@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from autograd.core import make_vjp
 
+from ... import arguments
 from ...autodiff.boxes import tracing
 from ...backend import Array, trees, xp
-from .. import arguments
+from ..inputs import dense_matrix
 from .lazy import Model, of_leaves, parameters, pusher
 from .perceptron import Perceptron
 
@@ -31,7 +32,7 @@ def tangent_kernel(model: Model, params: Any, x1: Any, x2: Any = None) -> Array:
 
 
 def _by_layers(model: Perceptron, params: Any, xs: list[Array]) -> Array:
-    xs, k = [arguments.rows(x, name, model.sizes[0]) for x, name in zip(xs, ("x1", "x2"))], model.sizes[-1]
+    xs, k = [dense_matrix(x, name, model.sizes[0]) for x, name in zip(xs, ("x1", "x2"))], model.sizes[-1]
     n1, n2 = len(xs[0]), len(xs[-1])
     arguments.check_size(n1 * n2 * k * k, "the kernel")
     found, kernel = [model.sensitivities(params, x) for x in xs], 0
@@ -95,8 +96,8 @@ def infinite_width_kernel(
     if not (isinstance(activation, str) and activation in _MEANS):
         raise ValueError(f"activation is {activation!r:.60}, expected 'relu' or 'erf', whose limits have closed forms.")
     depth, shift = arguments.count(depth, "depth", 0), arguments.number(bias, "bias", zero=True) ** 2
-    x1 = arguments.rows(x1, "x1")
-    x2 = x1 if x2 is None else arguments.rows(x2, "x2", x1.shape[1])
+    x1 = dense_matrix(x1, "x1")
+    x2 = x1 if x2 is None else dense_matrix(x2, "x2", x1.shape[1])
     arguments.check_size(len(x1) * len(x2), "the kernel")
     kernel = xp.zeros((len(x1), len(x2)), x1[:0, 0] + x2[:0, 0])
     x1, x2, means, d = x1.astype(np.float64), x2.astype(np.float64), _MEANS[activation], x1.shape[1]

@@ -8,11 +8,13 @@ import numpy as np
 from autograd.core import make_jvp, make_vjp
 from autograd.tracer import isbox
 
+from ... import arguments
 from ...backend import Array, trees, xp
 from ...manifolds import Euclidean, Manifold, Product
 from ...manifolds.base import Point
 from ...problem import FiniteSum
-from .. import arguments, losses
+from .. import losses
+from ..inputs import dense_matrix
 
 Model = Callable[[Any, Any], Array]
 
@@ -98,7 +100,7 @@ class LazyTraining(FiniteSum):
         self.loss, y = losses.prepare(loss, y, first)
         if first.size != y.size:
             raise ValueError(f"model returned shape {first.shape}, expected that of the targets, {y.shape}.")
-        first = arguments.rows(first.reshape(len(x), -1), "model(params, x)").reshape(y.shape)
+        first = dense_matrix(first.reshape(len(x), -1), "model(params, x)").reshape(y.shape)
         super().__init__(_space(self.params), self._cost, (x, y, first))
 
     def _cost(self, /, *args: Any, **named: Any) -> Array:
@@ -125,5 +127,5 @@ def _inputs(x: Any) -> Array:
     x = x if xp.on_device(x) else np.asarray(x)
     if not (x.ndim and x.size):
         raise ValueError(f"x has shape {x.shape}, expected rows.")
-    arguments.rows(x.reshape(len(x), -1), "x")
+    dense_matrix(x.reshape(len(x), -1), "x")
     return x

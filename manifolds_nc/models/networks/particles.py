@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ... import arguments
 from ...backend import Array, xp
 from ...loop import Status, Stop
 from ...loop.diagnosis import unbounded
@@ -15,7 +16,7 @@ from ...manifolds.base import Seed
 from ...problem import Evaluation, Objective, Problem
 from ...solvers import LBFGS
 from ...solvers.lbfgs import Memory
-from .. import arguments
+from ..inputs import dense_matrix
 
 TRIALS = 64  # neurons from which the first variation is searched
 WINDOW = 100  # steps over which progress is judged
@@ -47,7 +48,7 @@ class Neurons(Problem):
         at no neuron of norm one.
         """
         point, single = self.as_point(point, "point"), np.ndim(neurons) == 1
-        neurons = arguments.rows(xp.floating(neurons)[None] if single else neurons, "neurons", point.shape[1])
+        neurons = dense_matrix(xp.floating(neurons)[None] if single else neurons, "neurons", point.shape[1])
         values = self._variation(point)(xp.asarray(neurons, point))[0]
         return values[0] if single else values
 

@@ -9,9 +9,9 @@ import autograd.numpy as anp
 import numpy as np
 from autograd.tracer import isbox
 
+from ... import arguments
 from ...backend import Array, xp
 from ...manifolds.base import Seed
-from .. import arguments
 from . import activations
 
 

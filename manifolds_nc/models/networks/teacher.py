@@ -7,12 +7,13 @@ import numpy as np
 from autograd.extend import defvjp, primitive
 from autograd.tracer import isbox
 
+from ... import arguments
 from ...backend import Array, xp
 from ...manifolds import Euclidean
 from ...manifolds.wasserstein import Wasserstein
 from ...problem import Problem
 from ...problem.handwritten import Handwritten
-from .. import arguments
+from ..inputs import dense_matrix
 from . import tiles
 from .particles import Neurons
 
@@ -52,11 +53,11 @@ class TeacherStudent(Neurons, Problem):
     trusted = smooth = True
 
     def __init__(self, teacher: Any, width: int, outputs: Any = None, train_outputs: bool = True) -> None:
-        self.teacher, self.width = arguments.rows(teacher, "teacher").copy(), arguments.count(width, "width")
+        self.teacher, self.width = dense_matrix(teacher, "teacher").copy(), arguments.count(width, "width")
         k, self.inputs = self.teacher.shape
         if outputs is not None and np.shape(outputs) != (k,):
             raise ValueError(f"outputs has shape {np.shape(outputs)}, expected ({k},): one for each row of teacher.")
-        outputs = np.ones(k) if outputs is None else arguments.rows(xp.floating(outputs)[:, None], "outputs")[:, 0]
+        outputs = np.ones(k) if outputs is None else dense_matrix(xp.floating(outputs)[:, None], "outputs")[:, 0]
         if not isinstance(train_outputs, bool | np.bool_):
             raise TypeError(f"train_outputs is {train_outputs!r:.60}, expected True or False.")
         self.outputs, self.train_outputs = xp.asarray(outputs, self.teacher).copy(), bool(train_outputs)
@@ -108,7 +109,7 @@ class TeacherStudent(Neurons, Problem):
 
     def predict(self, point: Array, x: Any) -> Array:
         """The students' output at each row of x."""
-        x = arguments.rows(x, "x", self.inputs)
+        x = dense_matrix(x, "x", self.inputs)
         w, c = self._parts(xp.place(self.as_point(point, "point"), xp.on_device(x)))
         return xp.concatenate([xp.maximum(x[rows] @ w.T, 0) @ c for rows in tiles.slices(x, len(w))]) / len(w)
 

@@ -9,11 +9,13 @@ from autograd import make_vjp
 from autograd.extend import defvjp_argnum, primitive
 from autograd.tracer import isbox
 
+from ... import arguments
 from ...backend import Array, xp
 from ...manifolds import Euclidean
 from ...manifolds.wasserstein import Wasserstein
 from ...problem import FiniteSum
-from .. import arguments, losses
+from .. import losses
+from ..inputs import dense_matrix
 from . import activations, risk, tiles
 from .particles import Neurons
 
@@ -46,7 +48,7 @@ class TwoLayerNet(Neurons, FiniteSum):
         penalty: float = 0,
         scale: float = 1,
     ) -> None:
-        x, self.width = arguments.rows(x, "x"), arguments.count(width, "width")
+        x, self.width = dense_matrix(x, "x"), arguments.count(width, "width")
         self.penalty, self.scale = arguments.number(penalty, "penalty", zero=True), arguments.number(scale, "scale")
         self.activation, (self.loss, y) = activations.prepare(activation), losses.prepare(loss, y, x)
         self.trusted = not (callable(activation) or callable(loss))
@@ -72,7 +74,7 @@ class TwoLayerNet(Neurons, FiniteSum):
 
     def predict(self, point: Array, x: Any) -> Array:
         """The network's outputs. For labels, take their sign ("logistic") or the largest in a row ("cross-entropy")."""
-        x = arguments.rows(x, "x", self.inputs)
+        x = dense_matrix(x, "x", self.inputs)
         return self._outputs(xp.place(self.as_point(point, "point"), xp.on_device(x)), x)
 
     def derivatives(self, like: Array, dtype: Any = None) -> Any:

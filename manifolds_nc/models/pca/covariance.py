@@ -10,7 +10,8 @@ import numpy as np
 from ...autodiff.boxes import is_operator
 from ...backend import Array, xp
 from ...manifolds.orthogonal import householder
-from .matrices import READ, Matrix, numbers, refuse_non_finite
+from ..inputs import numbers, refuse_non_finite
+from .matrices import READ, Matrix
 
 _CHUNK = 2048
 

@@ -1,11 +1,11 @@
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any
 
 import autograd.numpy as anp
 import numpy as np
 from autograd.extend import defvjp, primitive
 
+from ... import arguments
 from ...backend import Array, xp
 from ...manifolds import Grassmann, Sphere
 from ...manifolds.orthogonal import column_signs, orthonormalize
@@ -59,9 +59,7 @@ class PCA(Problem):
 
     def _declare(self, matrix: Matrix, mean: Array, k: int) -> None:
         d = matrix.size
-        if not isinstance(k, Integral) or isinstance(k, bool):
-            raise TypeError(f"k is {k!r}, expected a whole number of components.")
-        if not 1 <= k <= d:
+        if arguments.count(k, "k") > d:
             raise ValueError(f"k is {k}, expected 1 to {d}, the number of columns.")
         self.matrix, self.mean, self.k, self.once = matrix, mean, int(k), matrix.once
         super().__init__(Sphere(d, 1) if k == 1 else Grassmann(d, k), self._explained, maximize=True)

@@ -1,6 +1,5 @@
 """The covariance of rows that Dask holds."""
 
-import math
 from functools import partial
 from typing import Any
 
@@ -8,7 +7,8 @@ import numpy as np
 
 from ...backend import Array, xp
 from ...problem.spread import Blocks
-from .matrices import READ, Matrix, frobenius, numbers, refuse_non_finite
+from ..inputs import finite_matrix
+from .matrices import READ, Matrix
 
 _ROUND_TRIP = 1e9  # operations that take as long as one pass's scheduling
 
@@ -54,9 +54,7 @@ class SpreadCovariance(Matrix):
 
 
 def _column_sums(first: int, block: Any) -> Array:
-    block = numbers(block, "data")
-    if not math.isfinite(frobenius(block)):
-        refuse_non_finite(block, "data", first)
+    block = finite_matrix(block, "data", first=first)
     return np.asarray(block.sum(axis=0, dtype=np.float64)).ravel()
 
 

@@ -10,8 +10,9 @@ import numpy as np
 from ...autodiff.boxes import is_operator
 from ...backend import Array, xp
 from ...solvers.oja.learner import stacked
+from ..inputs import frobenius, numbers, refuse_non_finite
 from .covariance import Covariance, check_scale, column_means, median_row, needs_shift, slices
-from .matrices import READ, Matrix, frobenius, numbers, refuse_non_finite
+from .matrices import READ, Matrix
 
 
 def is_stream(data: Any) -> bool:

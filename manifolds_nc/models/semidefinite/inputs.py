@@ -1,7 +1,6 @@
-"""Checks of the matrices and ranks that these models take."""
+"""Checks of the matrices that these models take, and the rank to start at."""
 
 import math
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ import scipy
 
 from ...autodiff.boxes import is_operator
 from ...backend import xp
-from ..pca.matrices import numbers, refuse_non_finite
+from ..inputs import numbers, refuse_non_finite
 
 LARGEST_ORDER = 10**7
 LARGEST_ENTRY = 1e150
@@ -39,14 +38,6 @@ def symmetric(x: Any, name: str, advice: str = "") -> tuple[Any, set[Any]]:
         i, j = skew.row[worst], skew.col[worst]
         raise _asymmetry(name, i, j, A[i, j], A[j, i], advice)
     return (A + A.T) / 2, {x.dtype}
-
-
-def columns(value: Any, name: str) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool):
-        raise TypeError(f"{name} is {value!r:.60}, expected a whole number.")
-    if int(value) < 1:
-        raise ValueError(f"{name} is {value}, expected at least 1.")
-    return int(value)
 
 
 def first_rank(constraints: int, most: int) -> int:

@@ -4,6 +4,7 @@ import autograd.numpy as anp
 import numpy as np
 import scipy
 
+from ... import arguments
 from ...backend import Array, xp
 from ...linalg import matmul
 from ...loop import Solver
@@ -14,7 +15,7 @@ from ...solvers import LBFGS, TrustRegions
 from ...solvers.burer_monteiro import BurerMonteiro
 from ...solvers.definite import floor, least_within
 from ...solvers.mixing import SMALLEST_COMPILED, Mixing
-from .inputs import columns, first_rank
+from .inputs import first_rank
 from .operators import Trace, quickest
 from .program import Program
 
@@ -39,7 +40,7 @@ class MaxCut(Program):
         n = W.shape[0]
         self.coupling = (W - scipy.sparse.diags_array(W.diagonal())).tocsr() / 4  # C, with cost Σ C - ⟨C, YᵀY⟩
         self.total, self.scale = float(self.coupling.data.sum()), float(abs(self.coupling.data).sum())
-        self.widths = 1 if rank is None else columns(rank, "rank"), n
+        self.widths = 1 if rank is None else arguments.count(rank, "rank"), n
         super().__init__(Oblique(rank or first_rank(n, n), n), self._relaxed, maximize=True)
 
     def _relaxed(self, Y: Array) -> Array:

@@ -6,6 +6,7 @@ import numpy as np
 import scipy
 from autograd import value_and_grad
 
+from ... import arguments
 from ...autodiff.boxes import is_operator
 from ...backend import Array, xp
 from ...linalg import matmul
@@ -15,9 +16,8 @@ from ...problem import Certificate, Evaluation, FiniteSum
 from ...solvers import TrustRegions
 from ...solvers.burer_monteiro import BurerMonteiro
 from ...solvers.definite import floor
-from .. import arguments, losses
-from ..linear import _rows
-from .inputs import columns
+from .. import losses
+from ..inputs import finite_matrix
 
 
 class QuadraticNet(FiniteSum):
@@ -34,13 +34,13 @@ class QuadraticNet(FiniteSum):
     transposed, scale = False, 0.0
 
     def __init__(self, x: Any, y: Any, width: int, loss: Any = "squared", penalty: float = 0) -> None:
-        arguments.number(penalty, "penalty", zero=True)
+        self.penalty = arguments.number(penalty, "penalty", zero=True)
         if isinstance(loss, str) and loss == "cross-entropy":
             raise ValueError("loss is 'cross-entropy', but the net has one output. Use 'logistic' for two classes.")
         if is_operator(x) and not hasattr(x, "tocsr"):
             raise TypeError(f"x is {x!r:.60}, expected an array or a sparse matrix.")
-        x, width = _rows(x, "x"), columns(width, "width")
-        self.penalty, self.convex, self.widths = float(penalty), not callable(loss), (width, width)
+        x, width = finite_matrix(x, "x"), arguments.count(width, "width")
+        self.convex, self.widths = not callable(loss), (width, width)
         self.loss, y = losses.prepare(loss, y, x)
         if y.shape[1:] not in ((), (1,)):
             raise ValueError(f"y has shape {y.shape}, expected one number for each row of x: the net has one output.")
@@ -66,9 +66,8 @@ class QuadraticNet(FiniteSum):
         return W * (float(abs(y).sum()) ** 0.5 / outputs if outputs and y.any() else 1.0)
 
     def predict(self, point: Array, x: Any) -> Array:
-        x, W = _rows(x, "x"), self.as_point(point, "point")
-        if x.shape[1] != len(W):
-            raise ValueError(f"x has {x.shape[1]} columns, expected {len(W)}.")
+        W = self.as_point(point, "point")
+        x = finite_matrix(x, "x", len(W))
         return ((x @ xp.place(W, xp.on_device(x))) ** 2).sum(axis=1)
 
     def _convex_twin(self, point: Array) -> tuple[float, Any, np.ndarray, np.ndarray, np.ndarray]:

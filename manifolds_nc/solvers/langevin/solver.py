@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from ... import arguments
 from ...backend import trees
 from ...loop import Solver, Status, Stop
 from ...loop.run import MAX_ITERATIONS
 from ...problem import Evaluation, FiniteSum, Objective, Problem
-from ..schedules import Step, check_counts, check_step, step_at
+from ..schedules import Step, check_step, step_at
 from ..stochastic import diverged
 from .chains import Chains, Place
 from .search import Search
@@ -37,7 +38,8 @@ class Langevin(Solver):
     ) -> None:
         check_step(step)
         check_step(beta, "beta")
-        check_counts(batch_size=1 if batch_size is None else batch_size)
+        if batch_size is not None:
+            arguments.count(batch_size, "batch_size")
         if not (adjusted is None or isinstance(adjusted, bool | np.bool_)):
             raise TypeError(f"adjusted is {adjusted!r:.60}, expected True, False or None.")
         vars(self).update(rate=step, beta=beta, adjusted=adjusted, batch_size=batch_size)

@@ -5,12 +5,13 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any
 
+from ... import arguments
 from ...backend import xp
 from ...loop import Solver, Status, Stop
 from ...manifolds.orthogonal import householder
 from ...problem import Evaluation, Objective, Problem
 from ..saddles import negative_curvature
-from ..schedules import Step, check_counts, check_step, step_at, steps_from
+from ..schedules import Step, check_step, step_at, steps_from
 from .adaptive import Adaptive
 from .learner import Learner
 from .textbook import Textbook
@@ -34,7 +35,8 @@ class Oja(Solver):
 
     def __init__(self, step: Step = None, batch_size: int = 1, epochs: int = 1) -> None:
         check_step(step)
-        check_counts(batch_size=batch_size, epochs=epochs)
+        arguments.count(batch_size, "batch_size")
+        arguments.count(epochs, "epochs")
         vars(self).update(rate=step, batch_size=batch_size, epochs=epochs)
 
     def __repr__(self) -> str:
