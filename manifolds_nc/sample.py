@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from time import perf_counter
@@ -12,8 +11,8 @@ import numpy as np
 
 from . import arguments
 from .backend import cuda, trees, xp
+from .loop.executor import side_by_side
 from .loop.progress import Progress
-from .loop.starts import Spread
 from .manifolds import Euclidean, Sphere
 from .manifolds.base import Point, Seed
 from .problem import Evaluation, Problem
@@ -136,7 +135,7 @@ def _of_chains(starts: Point | None, chains: np.ndarray) -> Point | None:
 def _gathered(run: Callable[[Any], _Group], tasks: list[Any], executor: Any, draws: int) -> list[_Group]:
     """After Ctrl-C, the groups that are whole; or if none is, the draws that the first has."""
     groups: list[_Group] = []
-    with closing(Spread(executor, run, tasks) if executor else (run(task) for task in tasks)) as results:
+    with side_by_side(executor, run, tasks) as results:
         try:
             for group in results:
                 if group.arrays[0].shape[1] < draws:

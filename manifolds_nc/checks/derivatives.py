@@ -1,7 +1,6 @@
 """Derivatives against differences along the manifold."""
 
 import math
-from collections.abc import Iterable
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from ..backend import Array
 from ..manifolds.base import Point, Seed
 from ..problem import Evaluation, Problem
 from ..problem.start import first_evaluation
-from .report import Report
+from .report import Report, least, worst
 
 _STEPS = [10.0**-k for k in range(1, 9)]  # the best of these counts, since the right one depends on the cost
 
@@ -42,14 +41,6 @@ def check_hessian(problem: Problem, point: Point | None = None, seed: Seed = 0) 
     if at.objective.problem.hessian and at._product is None:
         errors["it is finite"] = math.inf
     return Report("The Hessian", errors, at.objective.epsilon ** (1 / 3))
-
-
-def worst(errors: Iterable[float]) -> float:
-    return float(np.max(list(errors)))
-
-
-def least(errors: Iterable[float]) -> float:
-    return min((error for error in errors if not math.isnan(error)), default=math.inf)
 
 
 def _slope_error(at: Evaluation, w: Array) -> float:

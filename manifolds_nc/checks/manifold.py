@@ -9,8 +9,7 @@ import numpy as np
 from ..backend import trees, xp
 from ..manifolds import Manifold
 from ..manifolds.base import Seed
-from .derivatives import worst
-from .report import Report
+from .report import Report, worst
 
 _H = 1e-5
 
@@ -76,6 +75,9 @@ def _laws(M: Manifold, rng: np.random.Generator) -> dict[str, Callable[[], float
     def linear_slope(t: float) -> float:
         return _flat(G) @ _flat(M.geodesic(x, t * v)[1]) / t
 
+    def velocity() -> np.ndarray:  # at the end of the short geodesic
+        return _rate(lambda t: M.exp(x, (room + t) * v))
+
     def batch() -> float:
         if not M.broadcasts:
             raise NotImplementedError
@@ -105,12 +107,10 @@ def _laws(M: Manifold, rng: np.random.Generator) -> dict[str, Callable[[], float
         ),
         "exp leaves along its vector": lambda: _gap(v, _rate(lambda t: M.exp(x, t * v))),
         "exp lands on the manifold": lambda: is_point(M.exp(x, v)),
-        "exp keeps its speed": lambda: _gap(
-            M.norm(x, v), M.norm(M.exp(x, short), _like(x, _rate(lambda t: M.exp(x, (room + t) * v))))
-        ),
+        "exp keeps its speed": lambda: _gap(M.norm(x, v), M.norm(M.exp(x, short), trees.flattener(x)[1](velocity()))),
         "geodesic gives the end and velocity of exp": lambda: max(
             _gap(M.geodesic(x, short)[0], M.exp(x, short)),
-            _gap(_flat(M.geodesic(x, short)[1]) / room, _rate(lambda t: M.exp(x, (room + t) * v))),
+            _gap(_flat(M.geodesic(x, short)[1]) / room, velocity()),
         ),
         "log inverts exp": lambda: _gap(v, M.log(x, M.exp(x, short)) / room),
         "dist is the length of a short geodesic": lambda: _gap(M.dist(x, M.exp(x, short)) / room, M.norm(x, v)),
@@ -120,7 +120,3 @@ def _laws(M: Manifold, rng: np.random.Generator) -> dict[str, Callable[[], float
         ),
         "methods broadcast": batch,
     }
-
-
-def _like(x: Any, flat: np.ndarray) -> Any:
-    return trees.flattener(x)[1](flat)

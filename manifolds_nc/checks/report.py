@@ -1,4 +1,8 @@
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
+
+import numpy as np
 
 
 @dataclass(frozen=True, repr=False)
@@ -22,3 +26,12 @@ class Report:
             for law, error in self.errors.items()
         ]
         return "\n".join([f"{self.subject} {'passes' if self else 'fails'}", *lines])
+
+
+def worst(errors: Iterable[float]) -> float:
+    """NaN if any is."""
+    return float(np.max(list(errors)))
+
+
+def least(errors: Iterable[float]) -> float:
+    return min((error for error in errors if not math.isnan(error)), default=math.inf)

@@ -1,7 +1,7 @@
 """The runs of one call of `solve`: one after another or side by side, and from a checkpoint if there is one."""
 
-from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from time import perf_counter, time
@@ -14,6 +14,7 @@ from ..problem import Evaluation, Objective, Problem
 from ..problem.start import first_evaluation, random_evaluation, unevaluated_start
 from .checkpoint import Checkpoint
 from .estimating import EstimatingRun
+from .executor import side_by_side
 from .result import Result
 from .run import Options, Run
 from .solver import Solver, Status
@@ -34,16 +35,19 @@ class Plan:
     ) -> list[Result]:
         entropy = int(rng.integers(2**63)) if starts > 1 else 0
         first = self._first(start, rng)
-        first.objective.chosen_start, runs = start is not None, store.runs if store else []
+        first.objective.chosen_start = start is not None
+        runs = store.runs if store else []
         if store:
             first = store.identify(first)
-            store.entropy = entropy = entropy if store.entropy is None else store.entropy
+            if store.entropy is None:
+                store.entropy = entropy
+            entropy = store.entropy
         objective, elsewhere, unused = first.objective, executor and self._elsewhere(first), [first]
         del first  # the run alone holds its start, so that its first step frees the gradients there
         later = [[i, entropy] for i in range(max(len(runs), 1), starts)] if executor else []
         # A run that a checkpoint holds is taken up here; the executor has the ones after it.
         later = later[1:] if store and store.pending and runs else later
-        with closing(Spread(executor, elsewhere, later)) as results, suppress(KeyboardInterrupt):
+        with side_by_side(executor, elsewhere, later) as results, suppress(KeyboardInterrupt):
             while len(runs) < starts - len(later) and self._goes_on(runs):
                 since = perf_counter() if runs else began
                 run = self._run(self._further(objective, [len(runs), entropy]) if runs else unused.pop(), since, store)
@@ -86,37 +90,3 @@ def _run_elsewhere(plan: Plan, point: Point, deadline: float, seed: Any) -> Resu
         result = plan._run(plan._further(objective, seed), perf_counter()).result()
     result.problem = result.solver = None  # type: ignore[assignment]
     return result
-
-
-class _Shipped:
-    """A function that travels by cloudpickle, since costs are often lambdas. Threads share it as it is."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
-
-    def __call__(self, argument: Any) -> Any:
-        return self.function(argument)
-
-    def __reduce__(self) -> Any:
-        import cloudpickle
-
-        return cloudpickle.loads, (cloudpickle.dumps(self.function),)
-
-
-class Spread:
-    """The results of a function of each argument, in order. All are submitted at once, and `close` cancels the rest."""
-
-    def __init__(self, executor: Any, function: Callable[[Any], Any], arguments: list[Any]) -> None:
-        executor = executor.get_executor(pure=False) if hasattr(executor, "get_executor") else executor
-        self.futures = [executor.submit(_Shipped(function), argument) for argument in arguments]
-        self.results = (future.result() for future in self.futures)
-
-    def __iter__(self) -> Iterator[Any]:
-        return self.results
-
-    def __next__(self) -> Any:
-        return next(self.results)
-
-    def close(self) -> None:
-        for future in self.futures:
-            future.cancel()

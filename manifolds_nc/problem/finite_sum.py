@@ -10,8 +10,8 @@ from ..backend import Array, trees, xp
 from ..manifolds import Manifold
 from ..manifolds.base import Point
 from .calls import caller
-from .problem import Problem
-from .spread import Blocks, SpreadSum, is_spread
+from .problem import Problem, indices_on_host
+from .spread import Blocks, SpreadSum, check_rows, is_spread
 
 
 class FiniteSum(Problem):
@@ -28,14 +28,8 @@ class FiniteSum(Problem):
             raise TypeError("data is a list of unlike parts, expected an array or a tuple such as (x, y).")
         arrays = data if isinstance(data, tuple) else (data,)
         self.blocks = Blocks(arrays) if any(map(is_spread, arrays)) else None
-        arrays = (
-            self.blocks.arrays
-            if self.blocks
-            else tuple(x.tocsr() if hasattr(x, "tocsr") else x if xp.on_device(x) else np.asarray(x) for x in arrays)
-        )
-        shapes = [x.shape for x in arrays]
-        if len({shape[:1] for shape in shapes}) != 1 or shapes[0][:1] in ((), (0,)):
-            raise ValueError(f"data has shapes {shapes}, expected arrays with the same positive number of rows.")
+        arrays = self.blocks.arrays if self.blocks else tuple(map(_by_rows, arrays))
+        check_rows(arrays)
         super().__init__(manifold, loss, maximize=maximize, constraints=constraints, data=arrays)
 
     def head(self) -> "FiniteSum":
@@ -48,6 +42,13 @@ class FiniteSum(Problem):
         if self.blocks:
             return SpreadSum(_minimized(self, like), self.blocks, dtype)
         return Batched(self, like, self.data_in(dtype, trees.on_device(like)))
+
+
+def _by_rows(x: Any) -> Any:
+    """In a form from which rows can be taken."""
+    if hasattr(x, "tocsr"):
+        return x.tocsr()
+    return x if xp.on_device(x) else np.asarray(x)
 
 
 def _minimized(problem: FiniteSum, like: Point) -> Callable[..., Any]:
@@ -63,9 +64,7 @@ class Batched(Derivatives):
     def __init__(self, problem: FiniteSum, like: Point, data: tuple[Any, ...]) -> None:
         self.rows, self.count = data, data[0].shape[0]
         self.by_size: dict[int, Derivatives] = {}
-        placed = copy.copy(problem)
-        placed.data = data
-        super().__init__(_minimized(problem, like), data=placed.recorded_data(like, None))
+        super().__init__(_minimized(problem, like), data=indices_on_host(data))
 
     def forget(self) -> None:
         super().forget()

@@ -1,4 +1,4 @@
-"""A cost whose derivatives the user supplies, behind the interface of `Derivatives`."""
+"""A cost whose derivatives the user or a model supplies, behind the interface of `Derivatives`."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -14,7 +14,9 @@ class Handwritten:
 
     constant = False
 
-    def __init__(self, like: Any, sign: float, cost: Any, gradient: Any, hessian: Any = None) -> None:
+    def __init__(
+        self, like: Any, sign: float = 1.0, cost: Any = None, gradient: Any = None, hessian: Any = None
+    ) -> None:
         self.like, self.sign, self.cost, self.gradient, self._hessian = like, sign, cost, gradient, hessian
         self.build = trees.builder(like)
         self.dtypes: set[Any] = set()
@@ -54,3 +56,10 @@ class Handwritten:
 
     def blame(self, *arrays: Array) -> str | None:
         return None
+
+
+class Trusted(Handwritten):
+    """A model's own derivatives. None of the user's code runs, so a callback need not cost a second evaluation."""
+
+    def still_holds(self, arrays: Sequence[Array], results: Any, thorough: bool = False) -> bool:
+        return True

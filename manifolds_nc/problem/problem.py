@@ -123,13 +123,11 @@ class Problem:
 
         derivatives = Derivatives(minimized, data=self.recorded_data(like, dtype))
         if hessian:
-            derivatives.hessian = Handwritten(like, sign, None, None, hessian).hessian  # type: ignore
+            derivatives.hessian = Handwritten(like, sign, hessian=hessian).hessian  # type: ignore
         return derivatives
 
     def recorded_data(self, like: Point, dtype: Any) -> list[Any]:
-        """The data as a recording takes it. It reads indices and masks on the host, where their range is checked."""
-        data = self.data_in(dtype, None if trees.on_device(like) else False)
-        return [xp.place(x, False) if _may_index(x) else x for x in data]
+        return indices_on_host(self.data_in(dtype, None if trees.on_device(like) else False))
 
     def penalized(self, cost: Any, like: Point, dtype: Any, multipliers: Multipliers) -> Any:
         """The derivatives of the augmented Lagrangian, given those of the cost. A model may have a quicker form."""
@@ -158,10 +156,13 @@ class Problem:
         return point, {}
 
 
+def indices_on_host(data: Sequence[Any]) -> list[Any]:
+    """The data as a recording takes it. It reads indices and masks on the host, where their range is checked."""
+    return [xp.place(x, False) if xp.on_device(x) and _may_index(x) else x for x in data]
+
+
 def _may_index(x: Any) -> bool:
-    return (
-        xp.on_device(x) and hasattr(x, "strides") and (x.dtype.kind == "b" or x.dtype.kind in "iu" and x.itemsize >= 4)
-    )
+    return hasattr(x, "strides") and (x.dtype.kind == "b" or x.dtype.kind in "iu" and x.itemsize >= 4)
 
 
 def _numbers(value: Any, index: int, dtype: Any) -> Any:

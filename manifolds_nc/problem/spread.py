@@ -19,6 +19,17 @@ def is_spread(x: Any) -> bool:
     return hasattr(x, "__dask_graph__")
 
 
+def check_rows(arrays: Sequence[Any]) -> None:
+    shapes = [np.shape(x) for x in arrays]
+    if len({shape[:1] for shape in shapes}) != 1 or shapes[0][:1] in ((), (0,)):
+        raise ValueError(f"data has shapes {shapes}, expected arrays with the same positive number of rows.")
+
+
+def refuse_gpu(device: bool) -> None:
+    if device:
+        raise ValueError("Dask arrays are solved on the workers' CPUs. Leave out device='cuda'.")
+
+
 class Blocks:
     """Arrays with equally many rows, cut into the same runs of whole rows. On a cluster they are kept in memory."""
 
@@ -28,9 +39,7 @@ class Blocks:
 
         arrays = [x.to_dask_array(lengths=True) if hasattr(x, "to_dask_array") else x for x in arrays]
         arrays = [x.compute_chunk_sizes() if is_spread(x) and np.isnan(x.size) else x for x in arrays]
-        if len({np.shape(x)[:1] for x in arrays}) != 1 or np.shape(arrays[0])[:1] in ((), (0,)):
-            shapes = [np.shape(x) for x in arrays]
-            raise ValueError(f"data has shapes {shapes}, expected arrays with the same positive number of rows.")
+        check_rows(arrays)
         self.sizes = tuple(size for size in next(filter(is_spread, arrays)).chunks[0] if size)
         arrays = [dask.array.asarray(x).rechunk((self.sizes, *[-1] * (np.ndim(x) - 1))) for x in arrays]
         on_cluster = hasattr(getattr(dask.base.get_scheduler(), "__self__", None), "scatter")
@@ -78,8 +87,7 @@ class SpreadSum:
         self.name = uuid.uuid4()
 
     def evaluate(self, *arrays: Array) -> tuple[Any, ...]:
-        if xp.on_device(arrays[0]):
-            raise ValueError("Dask arrays are solved on the workers' CPUs. Leave out device='cuda'.")
+        refuse_gpu(xp.on_device(arrays[0]))
         self.head.evaluate(*arrays)
         return self._total(arrays)
 

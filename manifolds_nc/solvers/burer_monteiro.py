@@ -1,30 +1,24 @@
-"""A convex problem in a positive semidefinite X, solved in a factor Y with X = YYᵀ and few columns."""
+"""A convex problem in a positive semidefinite X, solved in a factor Y with X = YYᵀ and few columns.
+
+The solver asks its problem for:
+
+- `transposed`, whether the point is Yᵀ; `widths`, the fewest and the most columns that Y may have; and `manifold_of`.
+- `slack(at)`: S, on the host. In the frame's coordinates the gradient is 2 S Y.
+- `scale`: that of the cost's terms, against which a gap counts where the optimum is near zero.
+- `local_solver()`, and if it has constraints, their relative `infeasibility(point)`.
+"""
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from ..backend import Array, xp
 from ..loop import Solver, Status, Stop
-from ..manifolds import Manifold
 from ..problem import Evaluation, Objective
 from .augmented_lagrangian import AugmentedLagrangian
 from .definite import least_pairs, least_within
-
-
-class Factored(Protocol):
-    """A problem whose point is Y, or Yᵀ if it is `transposed`."""
-
-    transposed: bool
-    scale: float  # of the cost's terms, against which a gap counts where the optimum is near zero
-    widths: tuple[int, int]  # the fewest and the most columns that Y may be given
-
-    def manifold_of(self, point: Array) -> Manifold: ...
-    def slack(self, at: Evaluation) -> Any: ...  # S, on the host; in the frame's coordinates the gradient is 2 S Y
-    def local_solver(self) -> Solver: ...
-    def infeasibility(self, point: Array) -> float: ...  # relative; asked only of a problem with constraints
 
 
 @dataclass(frozen=True)

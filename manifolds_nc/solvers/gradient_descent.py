@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..backend import Array, trees, xp
-from ..loop import Solver, Status, Stop
+from ..loop import Status, Stop
 from ..manifolds.base import Point
 from ..problem import Evaluation, Objective
 from .line_search import SUFFICIENT, first_step, search
-from .schedules import Step, check_step, step_at
+from .schedules import Step, Stepped, check_step, step_at
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class GradientDescent(Solver):
+class GradientDescent(Stepped):
     """x ← move(x, -η ∇f), with the gradient preconditioned if the problem says how.
 
     `step` is η: a number, a function of k = 1, 2, …, or None for a line search. `move` is "retraction", or "exp" to
@@ -37,9 +37,6 @@ class GradientDescent(Solver):
         if not (project is None or callable(project)):
             raise TypeError(f"project is {project!r:.60}, expected a function from a point to a point.")
         vars(self).update(rate=step, move=move, project=project)
-
-    def __repr__(self) -> str:
-        return f"GradientDescent(step={self.rate!r}, move={self.move!r}, project={self.project!r})"
 
     @property
     def descends(self) -> bool:

@@ -8,8 +8,17 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..arguments import number
+from ..loop import Solver
 
 Step: TypeAlias = float | Callable[[int], float] | None
+
+
+class Stepped(Solver):
+    """A solver with the argument `step`, which it keeps as `rate`, since `step` is its method."""
+
+    def __repr__(self) -> str:
+        settings = (f"{'step' if name == 'rate' else name}={value!r}" for name, value in vars(self).items())
+        return f"{type(self).__name__}({', '.join(settings)})"
 
 
 def check_step(step: Step, name: str = "step") -> None:

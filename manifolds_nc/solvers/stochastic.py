@@ -9,14 +9,14 @@ import numpy as np
 
 from .. import arguments
 from ..backend import Array, trees, xp
-from ..loop import Solver, Status, Stop
+from ..loop import Status, Stop
 from ..manifolds import Frame
 from ..problem import Evaluation, Objective, Problem
-from .schedules import Step, check_step, step_at
+from .schedules import Step, Stepped, check_step, step_at
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class Stochastic(Solver):
+class Stochastic(Stepped):
     """It asks `objective.derivatives` for `count`, the number of rows, and `batch(arrays, index)`."""
 
     rate: Step
@@ -32,10 +32,6 @@ class Stochastic(Solver):
             if not (isinstance(fraction, int | float) and 0 <= fraction < 1):
                 raise ValueError(f"{name} is {fraction!r}, expected a number from 0 to below 1.")
         vars(self).update(rate=step, batch_size=batch_size, epochs=epochs, **fractions)
-
-    def __repr__(self) -> str:
-        settings = (f"{'step' if name == 'rate' else name}={value!r}" for name, value in vars(self).items())
-        return f"{type(self).__name__}({', '.join(settings)})"
 
     def estimates(self, problem: Problem) -> bool:
         return True

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from ...backend import Array, trees, xp
+from ...backend import Array, xp
 from ...problem.constraints import Multipliers, Penalized
+from ...problem.handwritten import Trusted
 
 
-class Slopes:
-    """`function(logarithms)` gives a value, and its derivative by each element's logarithm."""
-
-    constant, dtypes = False, frozenset[Any]()
+class Slopes(Trusted):
+    """`function(logarithms)` gives a value, and its derivative by each element's logarithm. There is no Hessian."""
 
     def __init__(self, program: Any, like: Any, function: Callable[[Array], tuple[float, Array]]) -> None:
-        self.program, self.build, self.function = program, trees.builder(like), function
+        super().__init__(like)
+        self.program, self.function = program, function
 
     def evaluate(self, *arrays: Array) -> tuple[Any, ...]:
         at, form = self.program.position(self.build(arrays)), self.program.form
@@ -31,18 +31,6 @@ class Slopes:
             else:
                 results.append(xp.asarray(gradient[slot : slot + symbol.size].reshape(symbol.shape), x) / x)
         return tuple(results)
-
-    def hessian(self, *arrays: Array) -> None:
-        """Products are taken by differences."""
-
-    def still_holds(self, arrays: Sequence[Array], results: Any, thorough: bool = False) -> bool:
-        return True
-
-    def forget(self) -> None:
-        """There is no recording to forget."""
-
-    def blame(self, *arrays: Array) -> None:
-        """Only the exponential of a logarithm can overflow."""
 
 
 class Lagrangian(Penalized):

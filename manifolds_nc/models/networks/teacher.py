@@ -12,7 +12,7 @@ from ...backend import Array, xp
 from ...manifolds import Euclidean
 from ...manifolds.wasserstein import Wasserstein
 from ...problem import Problem
-from ...problem.handwritten import Handwritten
+from ...problem.handwritten import Trusted
 from ..inputs import dense_matrix
 from . import tiles
 from .particles import Neurons
@@ -36,11 +36,6 @@ def _pull(u: Array, v: Array, masses: Array) -> Array:
         cos = xp.maximum(xp.minimum(some @ xp.transpose(v), 1), -1)
         parts.append(xp.sqrt((1 - cos) * (1 + cos)) @ masses[..., None] * some + np.arccos(-cos) @ weighted)
     return (xp.concatenate(parts, axis=-2) if len(parts) > 1 else parts[0]) / (2 * math.pi)
-
-
-class _Unchanging(Handwritten):
-    def still_holds(self, arrays: Any, results: Any, thorough: bool = False) -> bool:
-        return True  # no user's code runs, so a callback need not cost a second evaluation
 
 
 class TeacherStudent(Neurons, Problem):
@@ -77,8 +72,8 @@ class TeacherStudent(Neurons, Problem):
     def _cost(self, point: Array) -> Array:
         return _risk(self, point if isbox(point) else xp.floating(point))
 
-    def derivatives(self, like: Array, dtype: Any = None) -> Handwritten:
-        return _Unchanging(like, 1.0, self.risk_and_gradient, True)
+    def derivatives(self, like: Array, dtype: Any = None) -> Trusted:
+        return Trusted(like, cost=self.risk_and_gradient, gradient=True)
 
     def _parts(self, neurons: Array) -> tuple[Array, Array]:
         w = neurons[..., : self.inputs]

@@ -10,7 +10,7 @@ from ...backend import Array, xp
 from ...manifolds import Grassmann, Sphere
 from ...manifolds.orthogonal import column_signs, orthonormalize
 from ...problem import Certificate, Problem
-from ...problem.handwritten import Handwritten
+from ...problem.handwritten import Trusted
 from ...problem.spread import is_spread
 from ...solvers import Lanczos, Oja
 from .certificate import certificate
@@ -90,7 +90,7 @@ class PCA(Problem):
     def dtypes(self) -> set[Any]:
         return {self.matrix.dtype}
 
-    def derivatives(self, like: Array, dtype: Any = None) -> Handwritten:
+    def derivatives(self, like: Array, dtype: Any = None) -> Trusted:
         return _Trace(like, self.matrix.place(xp.on_device(like)).astype(like.dtype))
 
     def certificate(self, point: Array) -> Certificate | None:
@@ -114,11 +114,11 @@ def _times(matrix: Matrix, X: Array) -> Array:
 defvjp(_times, lambda _, matrix, X: lambda G: _times(matrix, G), argnums=[1])
 
 
-class _Trace(Handwritten):
+class _Trace(Trusted):
     """Minus tr XᵀAX, whose value and gradient share one product."""
 
     def __init__(self, like: Array, matrix: Matrix) -> None:
-        super().__init__(like, -1.0, None, None, lambda _, V: 2 * matrix.times(V.T).T)
+        super().__init__(like, -1.0, hessian=lambda _, V: 2 * matrix.times(V.T).T)
         self.matrix = matrix
 
     def evaluate(self, *arrays: Array) -> tuple[Any, ...]:
@@ -135,6 +135,3 @@ class _Trace(Handwritten):
         scale = matrix.count / (matrix.count - 1) / len(index)
         AX = scale * Covariance(matrix.A[xp.place(index, matrix.on_device)], matrix.offset).scatter_times(arrays[0].T).T
         return -xp.inner(arrays[0], AX, 2), -2 * AX
-
-    def still_holds(self, arrays: Sequence[Array], results: Any, thorough: bool = False) -> bool:
-        return True

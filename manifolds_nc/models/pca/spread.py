@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...backend import Array, xp
-from ...problem.spread import Blocks
+from ...problem.spread import Blocks, refuse_gpu
 from ..inputs import finite_matrix
 from .matrices import READ, Matrix
 
@@ -26,8 +26,7 @@ class SpreadCovariance(Matrix):
         self.mean: Array = sum(self.blocks.map(_column_sums)) / self.rows * center
 
     def place(self, device: bool) -> Matrix:
-        if device:
-            raise ValueError("Dask arrays are solved on the workers' CPUs. Leave out device='cuda'.")
+        refuse_gpu(device)
         return self
 
     def astype(self, dtype: Any) -> Matrix:

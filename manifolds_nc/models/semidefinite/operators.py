@@ -1,6 +1,5 @@
 """Linear functions of X = YYᵀ, computed from the factor, and the derivatives that are made of them."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +8,7 @@ import scipy
 
 from ...backend import Array, xp
 from ...problem.constraints import Multipliers, Sum
-from ...problem.handwritten import Handwritten
+from ...problem.handwritten import Trusted
 
 _CHUNK = 2**20  # numbers gathered at a time
 
@@ -23,11 +22,11 @@ def quickest(A: Any) -> Any:
     return A.toarray() if _is_dense(A.shape[0], A.nnz) else A
 
 
-class Trace(Handwritten):
+class Trace(Trusted):
     """⟨C, YYᵀ⟩ + offset, whose value and gradient share one product. The point is Yᵀ if it is `transposed`."""
 
     def __init__(self, like: Array, C: Any, offset: float = 0.0, transposed: bool = False) -> None:
-        super().__init__(like, 1.0, None, None)
+        super().__init__(like)
         self.twice, self.offset, self.transposed = xp.asarray(2 * quickest(C), like), offset, transposed
 
     def times(self, Y: Array) -> Array:
@@ -40,9 +39,6 @@ class Trace(Handwritten):
 
     def hessian(self, *arrays: Array) -> Any:
         return lambda V: [self.times(V)]
-
-    def still_holds(self, arrays: Sequence[Array], results: Any, thorough: bool = False) -> bool:
-        return True
 
 
 class Measurements:

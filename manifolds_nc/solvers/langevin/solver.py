@@ -45,8 +45,8 @@ class Langevin(Solver):
         vars(self).update(rate=step, beta=beta, adjusted=adjusted, batch_size=batch_size)
 
     def __repr__(self) -> str:
-        given = [(name, value) for name, value in vars(self).items() if value is not None]
-        return f"Langevin({', '.join(f'{name}={value!r}' for name, value in given).replace('rate=', 'step=', 1)})"
+        settings = {"step": self.rate, "beta": self.beta, "adjusted": self.adjusted, "batch_size": self.batch_size}
+        return f"Langevin({', '.join(f'{name}={value!r}' for name, value in settings.items() if value is not None)})"
 
     def rows(self, problem: Problem, adjusted: bool) -> int | None:
         """How many rows each gradient of a chain comes from; None for all."""

@@ -7,18 +7,18 @@ from typing import Any
 
 from ... import arguments
 from ...backend import xp
-from ...loop import Solver, Status, Stop
+from ...loop import Status, Stop
 from ...manifolds.orthogonal import householder
 from ...problem import Evaluation, Objective, Problem
 from ..saddles import negative_curvature
-from ..schedules import Step, check_step, step_at, steps_from
+from ..schedules import Step, Stepped, check_step, step_at, steps_from
 from .adaptive import Adaptive
 from .learner import Learner
 from .textbook import Textbook
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class Oja(Solver):
+class Oja(Stepped):
     """Oja's iteration for `PCA`: X ← X + ηₖ Aₖ X, orthonormalised (Oja 1982). Rows are taken in the order given.
 
     Aₖ is the mean of a aᵀ over the next `batch_size` rows, the next matrix of a stream, or the problem's one matrix.
@@ -38,9 +38,6 @@ class Oja(Solver):
         arguments.count(batch_size, "batch_size")
         arguments.count(epochs, "epochs")
         vars(self).update(rate=step, batch_size=batch_size, epochs=epochs)
-
-    def __repr__(self) -> str:
-        return f"Oja(step={self.rate!r}, batch_size={self.batch_size}, epochs={self.epochs})"
 
     def estimates(self, problem: Problem) -> bool:
         if not hasattr(problem, "matrix"):
