@@ -78,10 +78,11 @@ def sample(
             parts, entropy = np.array_split(np.arange(chains), count), int(rng.integers(2**63))
             tasks = [(_of_chains(starts, part), len(part), [i, entropy]) for i, part in enumerate(parts)]
             groups = _gathered(partial(plan.afresh, not executor and progress), tasks, executor, draws)
-    cost, *arrays = (x[0] if len(x) == 1 else xp.concatenate(x) for x in zip(*(group.arrays for group in groups)))
+    columns = zip(*(group.arrays for group in groups))
+    cost, *arrays = (parts[0] if len(parts) == 1 else xp.concatenate(parts) for parts in columns)
     point, cost = trees.place((first.objective.build(arrays), -cost if problem.maximize else cost), given)
     weights = [len(group.arrays[0]) for group in groups]
-    acceptance, step = np.average([group[1:3] for group in groups], 0, weights).tolist()
+    acceptance, step = np.average([(group.acceptance, group.step) for group in groups], 0, weights).tolist()
     evaluations = sum(group.evaluations for group in groups)
     return Samples(problem, point, cost, acceptance, step, adjusted, evaluations, perf_counter() - began)
 
@@ -117,7 +118,8 @@ class _Plan:
     def run(self, first: Evaluation, starts: Point | None, chains: int, progress: bool | None) -> _Group:
         rows, steps = self.sampler.rows(self.problem, self.adjusted), self.warmup + self.draws * self.thin
         size = sum(x.size for x in trees.leaves(first.point))
-        engine = _engine(first, steps * (2000 + chains * size))(first.objective, first.point, chains, rows)
+        kind = _engine(first, steps * (2000 + chains * size))
+        engine = kind(first.objective, first.point, chains, rows)
         engine.check(self.adjusted)
         walk = Walk(self.sampler, engine, engine.spread(first, starts), self.adjusted, self.warmup, self.warmup)
         arrays = _draw(walk, self.warmup, self.draws, self.thin, Progress(progress, steps), perf_counter())
@@ -160,10 +162,11 @@ def _starts(problem: Problem, start: Point | None, chains: int) -> Point | None:
             raise (other if "shape" in str(error) and "shape" not in str(other) else error) from None
 
 
-def _engine(first: Evaluation, work: float) -> type[Chains]:
+def _engine(first: Evaluation, draws: float) -> type[Chains]:
+    """The compiled chains, where they apply and the run draws enough numbers to repay loading them."""
     (motion, *others), x = motions(first.objective.manifold), trees.leaves(first.point)[0]
     plain = type(motion.manifold) is Euclidean or type(first.objective.manifold) is Sphere
-    if others or not plain or type(x) is not np.ndarray or work < COMPILED:
+    if others or not plain or type(x) is not np.ndarray or draws < COMPILED:
         return Chains
     from .solvers.langevin.fused import FusedChains
 

@@ -45,14 +45,12 @@ def _least_by_lanczos(at: Evaluation) -> float:
 
     operator = LinearOperator((start.size, start.size), shifted, dtype=start.dtype)
     try:
-        (value,) = eigsh(operator, 1, which="SA", v0=xp.to_host(start), ncv=80, maxiter=500, tol=at.objective.accuracy)[
-            0
-        ]
+        values, _ = eigsh(operator, 1, which="SA", v0=xp.to_host(start), ncv=80, maxiter=500, tol=at.objective.accuracy)
     except ArpackNoConvergence:
         raise ArithmeticError(
             "the Hessian is too ill-conditioned to find its least eigenvalue. Rescale the variables."
         ) from None
-    return float(value + 1) * shift
+    return float(values[0] + 1) * shift
 
 
 def check_convexity(problem: Problem, trials: int = 30, seed: Seed = 0) -> Report:

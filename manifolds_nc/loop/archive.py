@@ -98,16 +98,13 @@ class Codec:
             return {"generator": [name, self.encode(x.bit_generator.state)]}
         if hasattr(x, "tocsr"):
             sparse = xp.to_host(x.tocsr())
-            return {
-                "sparse": [name, self.encode(((sparse.data, sparse.indices, sparse.indptr), x.shape)), xp.on_device(x)]
-            }
+            parts = (sparse.data, sparse.indices, sparse.indptr), x.shape
+            return {"sparse": [name, self.encode(parts), xp.on_device(x)]}
         if (type(x) is np.ndarray or isinstance(x, np.generic) or xp.on_device(x)) and x.dtype.kind != "O":
             self.arrays.append(xp.to_host(x))
             return {"array": [name, len(self.arrays) - 1, "scalar" if isinstance(x, np.generic) else xp.on_device(x)]}
-        named, items = (
-            self._name(type(x)),
-            tuple(x) if isinstance(x, tuple) else dict(x) if isinstance(x, dict) else None,
-        )
+        named = self._name(type(x))
+        items = tuple(x) if isinstance(x, tuple) else dict(x) if isinstance(x, dict) else None
         return {"object": [name, named, self.encode(items), self.encode(_attributes(x))]}
 
     def decode(self, x: Any, device: bool = False) -> Any:

@@ -89,12 +89,12 @@ class Checkpoint:
         """The cost and the size of each constraint, a little to the side of a point where they might cancel."""
         if not self.problem.rereadable:
             return []
-        objective = Objective(self.problem, point := trees.place(point, self.objective.device), self.objective.imposed)
+        point = trees.place(point, self.objective.device)
+        objective = Objective(self.problem, point, self.objective.imposed)
         objective.rng, frame = np.random.default_rng(0), objective.manifold.frame(point)
         aside = objective.manifold.gaussian_tangent_vector(point, objective.rng)
-        at = objective.at(
-            frame.retract(frame.coordinates(aside * (1e-2 * frame.size() / (1 + objective.manifold.dim) ** 0.5)))
-        )
+        length = 1e-2 * frame.size() / (1 + objective.manifold.dim) ** 0.5
+        at = objective.at(frame.retract(frame.coordinates(aside * length)))
         found = [at.cost]
         if self.problem.constraints:
             objective.penalize(Multipliers([], []))
@@ -142,11 +142,13 @@ class Checkpoint:
     def save(self, last: Result, run: "Run | None" = None) -> None:
         arrays: list[np.ndarray] = []
         codec, state = archive.Codec(arrays), None
-        # A callback may have changed the cost since the start, and another process would not know.
-        latest = [] if self.options.callback or not run else [(x := trees.place(run.at.point, False), self._measure(x))]
+        probes = list(self.probes)
+        if run and not self.options.callback:  # which may have changed the cost, and another process would not know
+            point = trees.place(run.at.point, False)
+            probes.append((point, self._measure(point)))
         content: Any = {"call": self.call, "goal": self.goal, "limit": self.options.limit, "entropy": self.entropy}
         content["runs"] = codec.encode([record(x) for x in (*self.runs, last)])
-        content["probes"] = codec.encode((self.start, self.probes + latest))
+        content["probes"] = codec.encode((self.start, probes))
         if run:
             objective, state = run.objective, {"point": archive.Codec(arrays).encode(run.at.point)}
             codec = self._codec(objective, arrays)

@@ -79,7 +79,11 @@ def load(path: str | os.PathLike[str]) -> Result:
     """What `Result.save` wrote, or a checkpoint's last run so far. `problem` is None, and `solver` a description."""
     content, arrays = archive.read(path)
     decode = archive.Codec(arrays).decode
-    saved, runs = decode(content["result"]) if "result" in content else ((runs := decode(content["runs"]))[-1], runs)
+    if "result" in content:
+        saved, runs = decode(content["result"])
+    else:
+        runs = decode(content["runs"])
+        saved = runs[-1]
     result = from_record(saved)
     result.runs = list(map(from_record, runs))
     return result

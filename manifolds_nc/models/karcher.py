@@ -145,7 +145,8 @@ def _weights(weights: Any, count: int) -> np.ndarray:
         raise ValueError(f"weights[{i}] is {weights[i]}, expected finite numbers of at least 0.")
     if not weights.any():
         raise ValueError("weights are all zero, expected at least one that is positive.")
-    return (weights := weights / weights.max()) / weights.sum()
+    weights = weights / weights.max()  # so that the sum cannot overflow
+    return weights / weights.sum()
 
 
 def _mean(weights: Array, arrays: Array) -> Array:
@@ -154,10 +155,11 @@ def _mean(weights: Array, arrays: Array) -> Array:
 
 def _between_means(weights: Array, points: Array) -> Array:
     """Halfway from the harmonic mean to the arithmetic one, whose errors cancel to leading order."""
-    points = points / xp.spread(sizes := xp.exp(xp.log(xp.diagonal(points)).mean(axis=-1)), 2)
-    L = xp.cholesky(arithmetic := _mean(weights, points))
-    inverses = xp.inv_lower(xp.cholesky(points))
-    middle = xp.symmetric(L @ power(-0.5).of(*xp.eigh(T(L) @ _mean(weights, T(inverses) @ inverses) @ L)) @ T(L))
+    sizes = xp.exp(xp.log(xp.diagonal(points)).mean(axis=-1))
+    points = points / xp.spread(sizes, 2)
+    arithmetic, inverses = _mean(weights, points), xp.inv_lower(xp.cholesky(points))
+    L, inverse_harmonic = xp.cholesky(arithmetic), _mean(weights, T(inverses) @ inverses)
+    middle = xp.symmetric(L @ power(-0.5).of(*xp.eigh(T(L) @ inverse_harmonic @ L)) @ T(L))
     return (middle if xp.isfinite(xp.cholesky(middle)).all() else arithmetic) * xp.exp(weights.dot(xp.log(sizes)))
 
 

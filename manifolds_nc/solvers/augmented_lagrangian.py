@@ -84,16 +84,18 @@ class AugmentedLagrangian(Solver):
             return self._retreat(objective) or (new, state)
         if schedule and new.cost - new.plain_cost > schedule.limit:
             schedule.stiffness *= 10
-            return (new := _restart(objective(schedule.anchor))), self.init(objective, new)
+            new = _restart(objective(schedule.anchor))
+            return new, self.init(objective, new)
         return new, state
 
     def revise(self, objective: Objective, at: Evaluation, state: Any) -> tuple[Evaluation, Any] | None:
         schedule = objective.multipliers
         if schedule and unbounded(at) and _has_strayed(at):
             return self._retreat(objective)
-        if outcome := (stuck := schedule and schedule.failures) and self._inner.revise(objective, at, state):
+        stuck = schedule and schedule.failures  # perhaps at a saddle, which is then left before any update
+        if stuck and (outcome := self._inner.revise(objective, at, state)):
             return outcome
-        if outcome := schedule and self._update(at, state, settled=True):
+        if schedule and (outcome := self._update(at, state, settled=True)):
             return outcome
         return None if stuck else self._inner.revise(objective, at, state)
 
@@ -105,7 +107,8 @@ class AugmentedLagrangian(Solver):
         _, point, stiffness = schedule.origin
         schedule.retreats, schedule.stiffness = schedule.retreats + 1, 100 * stiffness
         objective.largest_size = objective.largest_cost = 0.0
-        return (new := _set_out(objective(point))), self.init(objective, new)
+        new = _set_out(objective(point))
+        return new, self.init(objective, new)
 
     def _update(self, at: Evaluation, state: Any, settled: bool = False) -> tuple[Evaluation, Any] | None:
         """The same point under new multipliers, or None if it is feasible and these fit it."""
@@ -143,7 +146,9 @@ class AugmentedLagrangian(Solver):
 
     def rise(self, progress: float, travelling: bool) -> float:
         """The factor on the weights, after an update that multiplied the violation by `progress`."""
-        return (2 if progress > 1 else 1) if travelling else 10 if progress > 0.9 else 4 if progress > 0.5 else 1
+        if travelling:
+            return 2 if progress > 1 else 1
+        return 10 if progress > 0.9 else 4 if progress > 0.5 else 1
 
     def extras(self, objective: Objective, at: Evaluation, state: Any) -> dict[str, Any]:
         if not objective.multipliers:

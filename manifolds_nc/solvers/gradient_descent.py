@@ -52,7 +52,7 @@ class GradientDescent(Stepped):
         if self.project:
             return self._projected_search(at, direction, state, how)
         t = state or first_step(at, direction)
-        new, share = search(at, direction := t * direction, how=how)
+        new, share = search(at, t * direction, how=how)
         # Barzilai and Borwein's step: the one that would have been exact.
         slope = share * new.slope - new.rise  # over the whole step, at its start
         return new, share * t * (-slope / new.rise if new.rise > 0 else 1)

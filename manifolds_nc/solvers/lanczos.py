@@ -190,7 +190,8 @@ def _misses_a_copy(objective: Objective, k: int, state: Search) -> bool:
     settled[:k] = True
     ceiling = Ceiling(krylov.times, vectors[settled].dot(krylov.rows[: krylov.size]), 1e-3, objective.rng)
     while len(ceiling.alphas) < 100 + 2 * krylov.products:
-        ceiling.advance(steps := 2 + len(ceiling.alphas) // 6 if ceiling.alphas else max(krylov.products // 16, 3))
+        steps = 2 + len(ceiling.alphas) // 6 if ceiling.alphas else max(krylov.products // 16, 3)
+        ceiling.advance(steps)
         objective.evaluations += steps
         if ceiling.excludes(copy):
             return False

@@ -83,9 +83,8 @@ class Chart:
         self.bases, logs = [], [np.zeros(0)]
         self.spread = 1.0  # the most that a determinant's rows cancel each other
         for batch in batches:
-            rows = (batch.rows.reshape(-1, len(L)) @ (self.inverse.T if batch.inverted else L)).reshape(
-                batch.rows.shape
-            )
+            factor = self.inverse.T if batch.inverted else L
+            rows = (batch.rows.reshape(-1, len(L)) @ factor).reshape(batch.rows.shape)
             if batch.determinant:
                 Q, R = np.linalg.qr(xp.transpose(rows))
                 self.bases.append(xp.transpose(Q))

@@ -101,9 +101,8 @@ class Expression(Dispatched):
         base = (self._monomials((self, "**", power)) if (powers < 0).any() else self._bounded())._broadcast(shape)
         terms, powers = base.terms, np.broadcast_to(powers, shape).ravel()
         logs, power = np.where(powers == 0, 0, terms.logs) * powers, terms.power * powers[terms.term]
-        return Expression(
-            shape, Terms(terms.size, terms.element, logs, terms.term, terms.column, power, True), base.symbols
-        )
+        raised = Terms(terms.size, terms.element, logs, terms.term, terms.column, power, single=True)
+        return Expression(shape, raised, base.symbols)
 
     def __matmul__(self, other: Any) -> "Expression":
         return _matmul(self, other)

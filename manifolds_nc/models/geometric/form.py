@@ -111,7 +111,8 @@ class Form:
         for matrix in self.matrices:
             own = [atom for atom in atoms if atom.matrix is matrix]
             degrees = np.repeat([atom.degree for atom in own], np.array([atom.size for atom in own], int))
-            powers, rows, columns = entries(start, start := start + len(degrees))
+            powers, rows, columns = entries(start, start + len(degrees))
+            start += len(degrees)
             linear.append((powers * degrees[columns], rows, np.full(len(rows), self.slots[matrix])))
             holders, rows = np.unique(rows, return_inverse=True)
             self.blocks.append((holders, _sparse([(powers, rows, columns)], (len(holders), len(degrees)))))
@@ -179,7 +180,8 @@ class Form:
 
 def _ends(sizes: list[int], start: int = 0) -> Iterable[tuple[int, int]]:
     for size in sizes:
-        yield start, (start := start + size)
+        yield start, start + size
+        start += size
 
 
 def _slots(symbols: Sequence[Symbol], start: int) -> dict[Symbol, int]:

@@ -149,8 +149,9 @@ class GeometricProgram(Problem):
         if self._bound is None and self._optimum is None:
             solve(self, progress=False)
         bound = -math.inf if self._bound is None else self._bound
-        self._bound = bound = max(bound, lower_bound(*self._optimum)) if self._optimum else bound
-        self._optimum = None
+        if self._optimum:
+            bound = max(bound, lower_bound(*self._optimum))
+        self._bound, self._optimum = bound, None
         at = self.position(point)
         # A point may break its constraints by a rounding error, and so lie just beyond the optimum.
         bound = min(bound, at.u[-1]) if self._violation(at) <= 1e-6 else bound

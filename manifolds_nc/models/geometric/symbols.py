@@ -46,7 +46,7 @@ class Parameter(Symbol):
 class Largest(Symbol):
     """Each element is the largest of the posynomials `parts` that it `owns`. A program bounds it by a new variable.
 
-    One that depends on parameters alone is `constant`, and is simply evaluated.
+    One that depends on parameters alone is not `convex`, and is simply evaluated.
     """
 
     def __init__(self, shape: tuple[int, ...], parts: Terms, owners: Array, inner: frozenset[Symbol]) -> None:
@@ -113,4 +113,6 @@ def _monomial(terms: Terms, k: Any, symbols: frozenset[Symbol], depth: int) -> s
     log, above, below = terms.logs[k], factors(1), factors(-1)
     coefficient = f"{math.exp(log):.10g}" if abs(log) < 700 else f"exp({log:g})"
     text = listed([coefficient] * (coefficient != "1" or not above) + above, "*")
-    return text if not below else f"{text}/{below[0]}" if len(below) == 1 else f"{text}/({listed(below, '*')})"
+    if not below:
+        return text
+    return f"{text}/{below[0]}" if len(below) == 1 else f"{text}/({listed(below, '*')})"

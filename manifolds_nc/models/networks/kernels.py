@@ -109,6 +109,7 @@ def infinite_width_kernel(
         tangent = covariance = x1[rows] @ x2.T / d + shift
         for left, right in variances[:depth]:
             covariance, slopes = means(covariance, left[rows, None], right)
-            tangent = (covariance := covariance + shift) + tangent * slopes
+            covariance = covariance + shift
+            tangent = covariance + tangent * slopes
         kernel[rows] = tangent
     return kernel

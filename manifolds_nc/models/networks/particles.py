@@ -123,7 +123,8 @@ class ParticleDescent(LBFGS):
         if judges and len(latest) > 20 and latest[-21][0] < _floor(objective):
             raise Stop(Status.CONVERGED, _ZERO)
         (cost, norm), (_, least) = latest[0], latest[-1]
-        if not (kinked and len(latest) == WINDOW and cost - at.cost < _worthwhile(at) and least > norm / 4):
+        resting = kinked and len(latest) == WINDOW and cost - at.cost < _worthwhile(at) and least > norm / 4
+        if not resting:
             try:
                 new, state.memory = LBFGS().step(objective, at, state.memory)
                 return new, state
@@ -144,7 +145,8 @@ class ParticleDescent(LBFGS):
             return None
         values, trials = problem._search(at.point, objective.rng)
         # A run that `tol` cut short leaves a variation of its gradient's size, which is no sign of a spurious minimum.
-        trials = trials[: int((values * at.unit < (-10 * at.gradient_norm if objective.tol else 0)).sum())]
+        threshold = -10 * at.gradient_norm if objective.tol else 0
+        trials = trials[: int((values * at.unit < threshold).sum())]
         if not len(trials):
             return None
         needs = problem._needs(at.point)
@@ -161,12 +163,8 @@ class ParticleDescent(LBFGS):
         memory, costs = self.init(objective, at).memory, [at.cost]
         for left in range(WINDOW, 0, -1):
             # It gives up if even the pace of its last ten steps would not get there.
-            if (
-                at.cost < goal
-                or not at.finite
-                or len(costs) > 10
-                and at.cost - goal > (costs[-11] - at.cost) * left / 10
-            ):
+            hopeless = len(costs) > 10 and at.cost - goal > (costs[-11] - at.cost) * left / 10
+            if at.cost < goal or not at.finite or hopeless:
                 break
             try:
                 at, memory = solver.step(objective, at, memory)

@@ -39,13 +39,13 @@ class Matrix:
         has_entries, right = matrix.dense or hasattr(A, "tocsr"), A @ v
         if not math.isfinite(size := xp.length(right)):
             refuse_non_finite(A, "A")
-        if not (has_entries or matrix.on_device) and np.shares_memory(
-            right, A @ v
-        ):  # it writes every product to one buffer
+        # An operator may write every product to one buffer.
+        if not (has_entries or matrix.on_device) and np.shares_memory(right, A @ v):
             from scipy.sparse.linalg import LinearOperator
 
             return cls.checked(LinearOperator(A.shape, lambda v: (A @ v).copy(), dtype=A.dtype))
-        asymmetry = (xp.length(right - v @ A) if has_entries else abs(float(u @ right - v @ (A @ u)))) / (size or 1)
+        difference = xp.length(right - v @ A) if has_entries else abs(float(u @ right - v @ (A @ u)))
+        asymmetry = difference / (size or 1)
         if asymmetry > max(1e-5, 1e3 * xp.epsilon(matrix.dtype)):
             raise ValueError(
                 f"A is not symmetric: it differs from its transpose by about {asymmetry:.2g} of its size. Pass"

@@ -99,9 +99,8 @@ class PCA(Problem):
     def finish(self, point: Array, euclidean_gradient: Array) -> tuple[Array, dict[str, Any]]:
         variances, U = xp.eigh(xp.symmetric(point.T @ euclidean_gradient) / 2)  # minus them, so rising
         U = U * column_signs(U)
-        variances = (
-            xp.maximum(-variances, 0) if self.matrix.kind == "rows" or hasattr(self.matrix, "blocks") else -variances
-        )
+        of_rows = self.matrix.kind == "rows" or isinstance(self.matrix, SpreadCovariance)
+        variances = xp.maximum(-variances, 0) if of_rows else -variances
         mean = self.matrix.mean if isinstance(self.matrix, RowStream) else self.mean
         return point @ U, {"mean": mean.copy(), "variances": variances}
 

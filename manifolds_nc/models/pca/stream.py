@@ -180,9 +180,8 @@ class RowStream(Stream):
         total, squares = xp.zeros_like(rows), 0.0
         for piece in self.pieces():
             piece = xp.place(piece, xp.on_device(rows))
-            total += Covariance(piece if piece.dtype == rows.dtype else piece.astype(rows.dtype), offset).scatter_times(
-                rows
-            )
+            alike = piece if piece.dtype == rows.dtype else piece.astype(rows.dtype)
+            total += Covariance(alike, offset).scatter_times(rows)
             squares += frobenius(piece) ** 2
         self.magnitude = 2 * squares / (self.count - 1)
         return total / (self.count - 1)

@@ -52,13 +52,9 @@ class MaxCut(Program):
 
     def local_solver(self) -> Solver:
         n = self.coupling.shape[0]
-        return (
-            TrustRegions()
-            if n <= 64
-            else LBFGS()
-            if n < SMALLEST_COMPILED or self.coupling.nnz > n * n / 4
-            else Mixing()
-        )
+        if n <= 64:
+            return TrustRegions()
+        return LBFGS() if n < SMALLEST_COMPILED or self.coupling.nnz > n * n / 4 else Mixing()
 
     def manifold_of(self, point: Array) -> Oblique:
         return Oblique(*point.shape)

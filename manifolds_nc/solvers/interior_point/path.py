@@ -99,7 +99,8 @@ def advance(now: Iterate, newton: Newton) -> Iterate:
         h, 1 - gamma, centre, gamma * mu - kappa - theta * d_kappa, 0.01 * now.imbalance + 1e-14
     )
     alpha = min(0.99 * longest, 1.0)
-    if limited := layout.curved > 0 and (excess := at.stretch(u) / now.radius - max(theta, 0)) * alpha > 1:
+    excess = at.stretch(u) / now.radius - max(theta, 0) if layout.curved else 0.0
+    if limited := excess * alpha > 1:
         alpha = 1 / excess
     scale = 1 / (1 + alpha * theta)
     step, slacks, left = alpha * scale * u, (sigma + alpha * d_sigma) * scale, (1 - alpha * (1 - gamma)) * scale

@@ -63,8 +63,7 @@ class InteriorPoint(Solver):
     def init(self, objective: Objective, at: Any) -> Search:
         return Search(objective.problem, at.iterate)  # type: ignore[arg-type]
 
-    def step(self, objective: Objective, at: Any, state: Search) -> tuple[Evaluation, Search]:
-        search = state
+    def step(self, objective: Objective, at: Any, search: Search) -> tuple[Evaluation, Search]:
         objective.evaluations += 1
         if search.verdict:
             return self._settle(objective, at, search), search
@@ -85,9 +84,9 @@ class InteriorPoint(Solver):
             now = search.accept(now, objective.dtype)
         return Visit(at, now, done), search
 
-    def revise(self, objective: Objective, at: Any, state: Search) -> tuple[Evaluation, Search]:
+    def revise(self, objective: Objective, at: Any, search: Search) -> tuple[Evaluation, Search]:
         """The loop's test has passed. That knows nothing of feasibility, or of an optimum that is only approached."""
-        search, now = state, at.iterate
+        now = at.iterate
         if not search.verdict and (not at.unproven or now.error <= (objective.tol or 0) and now.violation <= FEASIBLE):
             self._conclude(objective, at.like, now, search)
         if search.verdict and search.settled and objective.tol != 0:

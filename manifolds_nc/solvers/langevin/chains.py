@@ -45,11 +45,8 @@ class Chains:
     normals: type[Normals] = Normals
 
     def __init__(self, objective: Objective, like: Point, count: int | None, rows: int | None = None) -> None:
-        self.motions, self.costs, self.batch = (
-            motions(objective.manifold),
-            Costs(objective, rows),
-            (count,) if count else (),
-        )
+        self.motions, self.costs = motions(objective.manifold), Costs(objective, rows)
+        self.batch = (count,) if count else ()
         arrays, self.pieces, self.size = trees.leaves(like), [], 0
         for motion, x in zip(self.motions, arrays):
             shape = motion.frame(x).coordinates(x).shape

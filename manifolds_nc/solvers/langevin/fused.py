@@ -54,10 +54,8 @@ class FusedChains(Chains):
             rows = np.empty((4, *at.gradient.shape), at.gradient.dtype)
             self.x, self.g, self.y, self.w = rows
             self.x[:], self.g[:] = at.arrays[0].reshape(self.x.shape), at.gradient
-            self.place, self.proposal = (
-                Place([self.x.reshape(self.shape)], at.cost.copy(), self.g),
-                [self.y.reshape(self.shape)],
-            )
+            self.place = Place([self.x.reshape(self.shape)], at.cost.copy(), self.g)
+            self.proposal = [self.y.reshape(self.shape)]
             self.rows, self.steps = rows, np.empty(len(self.x))
         self.place.frames = None
         return self.place

@@ -111,4 +111,6 @@ def _rhat(x: np.ndarray) -> float:
     ranks = counts.cumsum() - (counts - 1) / 2
     scores = scipy.special.ndtri((ranks - 3 / 8) / (x.size + 1 / 4))[places].reshape(x.shape)
     within, between = scores.var(axis=1, ddof=1).mean(), scores.mean(axis=1).var(ddof=1)
-    return 1.0 if len(values) == 1 else math.sqrt(1 - 1 / x.shape[1] + between / within) if within > 1e-20 else math.inf
+    if len(values) == 1:
+        return 1.0
+    return math.sqrt(1 - 1 / x.shape[1] + between / within) if within > 1e-20 else math.inf

@@ -62,11 +62,13 @@ class Textbook(Learner):
 
     def _observe(self, covariance: Array, size: int) -> None:
         """Later blocks weigh more, since the columns were better by then."""
-        self.weight += (weight := size * (self.count + size) ** 0.5)
+        weight = size * (self.count + size) ** 0.5
+        self.weight += weight
         self.covariance += weight / self.weight * (covariance - self.covariance)
 
     def _orthonormalize(self) -> None:
-        self.Y, self.growth = (self.Y / xp.length(self.Y) if self.k == 1 else householder(self.Y.T).T.copy()), 0.0
+        self.Y = self.Y / xp.length(self.Y) if self.k == 1 else householder(self.Y.T).T.copy()
+        self.growth = 0.0
 
     def answer(self) -> tuple[Array, Array]:
         return self.Y.T.copy(), self.covariance
