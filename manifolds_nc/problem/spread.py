@@ -43,7 +43,12 @@ class Blocks:
         self.sizes = tuple(size for size in next(filter(is_spread, arrays)).chunks[0] if size)
         arrays = [dask.array.asarray(x).rechunk((self.sizes, *[-1] * (np.ndim(x) - 1))) for x in arrays]
         on_cluster = hasattr(getattr(dask.base.get_scheduler(), "__self__", None), "scatter")
-        self.arrays = tuple(dask.persist(*arrays) if on_cluster else arrays)
+        self.arrays, self.held = tuple(arrays), []
+        if on_cluster:
+            from distributed import futures_of
+
+            self.arrays = dask.persist(*arrays)
+            self.held = futures_of(self.arrays[0])[:1]  # one chunk shows whether the client still holds them
         self.rows = list(zip(*(x.to_delayed().ravel() for x in self.arrays)))
         self.count, self.first = sum(self.sizes), dask.compute(*(x[: min(32, self.sizes[0])] for x in self.arrays))
 
@@ -51,6 +56,8 @@ class Blocks:
         """`function(first_row, *blocks)` of each run, in order, so that sums do not depend on the workers."""
         import dask
 
+        if any(future.status == "cancelled" for future in self.held):
+            raise ValueError("the Dask client that held the data has closed or restarted. Declare the problem again.")
         shared = dask.delayed(_Opaque(function), name=f"function-{uuid.uuid4()}", traverse=False)
         firsts = np.cumsum([0, *self.sizes]).tolist()
         return dask.compute(*(dask.delayed(_call)(shared, first, *rows) for first, rows in zip(firsts, self.rows)))

@@ -73,6 +73,14 @@ def test_bad_rows_are_named(client):
         mnc.solve(regression(cut), mnc.SGD())
 
 
+@pytest.mark.parametrize("name", ["sum", "pca", "mean"])
+def test_a_closed_client_is_named(name, client):
+    with Client(client.scheduler.address):
+        problem = PROBLEMS[name](cut)
+    with pytest.raises(ValueError, match="client that held the data has closed"):
+        mnc.solve(problem)
+
+
 @pytest.mark.parametrize("kind", ["threads", "processes", "dask"])
 def test_an_executor_changes_nothing(kind, request, tmp_path):
     problem = mnc.Problem(mnc.Euclidean(3), lambda x: np.sum(np.cos(5 * x) + x * x / 9))

@@ -18,9 +18,17 @@ class Dispatched:
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         """Opaque, so that a sparse matrix leaves its product to `__rmatmul__`."""
+        if dtype is not None and np.dtype(dtype).kind != "O":
+            raise TypeError(
+                f"{self!r:.200} is an expression, not a number. Use np.stack for an array, or .value(point)."
+            )
         box = np.empty((), object)
         box[()] = self
         return box
+
+    def sqrt(self: Any) -> Any:
+        """What `np.sqrt` calls on each entry of `np.array([x, y])`."""
+        return self**0.5
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"

@@ -253,7 +253,10 @@ class Constraint:
         return f"constraints[{index}]{words.subscript(element, shape)} ({text[:70]}{'...' * (len(text) > 70)})"
 
     def __bool__(self) -> bool:
-        raise TypeError(f"The constraint {self} is neither true nor false. Write a <= x <= b as two constraints.")
+        raise TypeError(
+            f"The constraint {self} is neither true nor false. Write a <= x <= b as two constraints, mnc.maximum for"
+            " max, and np.stack for an np.array of expressions, whose entries NumPy compares one by one."
+        )
 
 
 def _ratio(left: Expression, right: Any, context: tuple[Any, ...]) -> Expression:
@@ -272,10 +275,13 @@ def expression(x: Any, context: tuple[Any, ...] = ()) -> Expression:
     if isinstance(x, Expression):
         return x
     context = context or (x,)
-    if isinstance(x, list | tuple | np.ndarray) and (box := np.asarray(x)).dtype == object and box.ndim and box.size:
-        if isinstance(x, np.ndarray) and any(np.ndim(item) for item in x.flat):  # which is what A.dot(x) gives
+    if isinstance(x, list | tuple | np.ndarray) and (box := np.asarray(x)).dtype == object and box.size:
+        if not box.ndim:  # as np.array(x) is, and each entry of autograd's np.array([x, y])
+            return expression(box.item(), context)
+        if isinstance(x, np.ndarray) and any(np.ndim(item) for item in x.flat):
             raise TypeError(
-                "Found a NumPy array of array expressions, expected one of scalars. Write A @ x for A.dot(x)."
+                "Found a NumPy array whose entries are array expressions, expected scalars. Write np.stack([u, v]) for"
+                " np.array([u, v]), and A @ x for A.dot(x)."
             )
         return stack([expression(item, context) for item in x], context)
     logs = logarithms(x, context)
@@ -311,7 +317,7 @@ def _matmul(a: Any, b: Any) -> Expression:
     context, flipped = (a, "@", b), isinstance(a, Expression) and not isinstance(b, Expression)
     A, x = (b, a) if flipped else (a, b)
     if not isinstance(A, Expression) and not scipy.sparse.issparse(A := xp.to_host(A)):
-        A = expression(A, context) if A.dtype == object and A.ndim else numbers(A, context, "expected a matrix")
+        A = expression(A, context) if A.dtype == object else numbers(A, context, "expected a matrix")
     if not (0 < A.ndim < 3 and 0 < x.ndim < 3 and (x.shape[-1] == A.shape[0] if flipped else A.shape[-1] == len(x))):
         raise refusal(context, f"the shapes {A.shape} and {x.shape} are not those of a matrix product")
     A, x = (A.T, x.T) if flipped else (A, x)
