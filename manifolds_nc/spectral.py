@@ -6,7 +6,8 @@ f (the Daleckii-Krein formulas).
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from typing import Any
 
 from .backend import Array, xp
 
@@ -15,11 +16,15 @@ from .backend import Array, xp
 class Spectral:
     value: Callable[[Array], Array]
     slope: Callable[[Array], Array]
-    bend: Callable[[Array], Array]  # the second derivative
+    bend: Any  # the second derivative, if that is known
     relative: bool = True  # whether eigenvalues are close by their ratio, or else by their difference
 
+    @cached_property
+    def derived(self) -> "Spectral":
+        return Spectral(self.slope, self.bend, None, self.relative)
+
     def of(self, w: Array, U: Array) -> Array:
-        return xp.symmetric((U * self.value(w)[..., None, :]) @ xp.transpose(U))
+        return xp.symmetric(xp.matmul(U * self.value(w)[..., None, :], xp.transpose(U)))
 
     def _gaps(self, w: Array, power: float) -> tuple[Array, Array, Array, Array]:
         """Pairs of eigenvalues, which of them are too close to divide by, and safe differences."""
@@ -34,7 +39,7 @@ class Spectral:
         return xp.where(close, xp.symmetric(slopes), (self.value(a) - self.value(b)) / gap)
 
     def derivative(self, w: Array, U: Array, E: Array) -> Array:
-        return U @ (self.differences(w) * _into(U, E)) @ xp.transpose(U)
+        return xp.matmul(U, self.differences(w) * _into(U, E), xp.transpose(U))
 
     def second_derivative(self, w: Array, U: Array, E: Array, F: Array) -> Array:
         """Entry ik is the sum over j of f[i, j, k] (E_ij F_jk + F_ij E_jk), arranged to need no cubic memory."""
@@ -42,13 +47,13 @@ class Spectral:
         first = self.differences(w)
         a, b, close, gap = self._gaps(w, 1 / 3)
         confluent = xp.where(close, self.bend((2 * a + b) / 3) / 2, (self.slope(a) - first) / gap)  # f[i, i, j]
-        apart = 2 * xp.skew((first * E) @ F + (first * F) @ E) / gap
-        together = xp.symmetric((confluent * E) @ F + (confluent * F) @ E)
-        return U @ xp.where(close, together, apart) @ xp.transpose(U)
+        apart = 2 * xp.skew(xp.matmul(first * E, F) + xp.matmul(first * F, E)) / gap
+        together = xp.symmetric(xp.matmul(confluent * E, F) + xp.matmul(confluent * F, E))
+        return xp.matmul(U, xp.where(close, together, apart), xp.transpose(U))
 
 
 def _into(U: Array, E: Array) -> Array:
-    return xp.transpose(U) @ xp.symmetric(E) @ U
+    return xp.matmul(xp.transpose(U), xp.symmetric(E), U)
 
 
 LOG = Spectral(xp.log, lambda w: 1 / w, lambda w: -1 / w**2)

@@ -37,14 +37,14 @@ from numpy import (
     where,
     zeros_like,
 )
-from numpy.linalg import det, qr
+from numpy.linalg import qr
 
-from . import cuda, jacobi, threads
+from . import cuda, threads, tiny
 from .cuda import on_device, place
 from .shadow import Shadow
 
 __all__ = [
-    "arctan2", "broadcast_arrays", "broadcast_to", "concatenate", "cos", "cosh", "cumsum", "det",
+    "arctan2", "broadcast_arrays", "broadcast_to", "concatenate", "cos", "cosh", "cumsum",
     "einsum", "exp", "isfinite", "log", "log1p", "maximum", "minimum", "on_device", "place", "qr", "sin", "sinc",
     "sinh", "sort", "sqrt", "stack", "where", "zeros_like",
 ]  # fmt: skip
@@ -75,6 +75,11 @@ def floating(x: Any) -> Array:
     if x.dtype.kind == "c":
         raise TypeError("found complex numbers, expected real ones")
     return x if x.dtype.char in "fd" else x.astype(np.float32 if x.dtype.char == "e" else np.float64)
+
+
+def is_operator(x: Any) -> bool:
+    """Whether `x` is a SciPy sparse matrix or linear operator, without importing either."""
+    return hasattr(x, "tocsr") or hasattr(x, "rmatvec")
 
 
 def _owner(like: Array) -> Any:
@@ -119,6 +124,18 @@ def normal(rng: np.random.Generator, shape: int | tuple[int, ...], like: Array) 
 
 def transpose(a: Array) -> Array:
     return a.swapaxes(-1, -2)
+
+
+def matmul(a: Array, *others: Array) -> Array:
+    """The product of matrices, from the left. It is quicker than `@` on small ones, alone or in batches."""
+    for b in others:
+        if a.ndim == 2 == b.ndim:
+            a = a.dot(b) if a.size < 4096 else a @ b
+        elif type(a) is type(b) is np.ndarray and tiny.suits_product(a.shape, b.shape):
+            a = tiny.matmul(a, b)
+        else:
+            a = a @ b
+    return a
 
 
 def symmetric(a: Array) -> Array:
@@ -188,6 +205,8 @@ def cholesky(a: Array) -> Array:
     if _is_small(a):
         factor, failed = scipy.linalg.lapack.dpotrf(a, 1)
         return np.full_like(a, np.nan) if failed else factor
+    if tiny.suits(a):
+        return tiny.cholesky(a)
     factor = _each(np.linalg.cholesky, a)
     if on_device(a):  # where a failure leaves the factor unfinished, so that its rows have the wrong lengths
         pivots = diagonal(a)
@@ -197,7 +216,45 @@ def cholesky(a: Array) -> Array:
 
 
 def inv(a: Array) -> Array:
-    return _each(np.linalg.inv, a)
+    if _is_small(a):
+        return solve(a, np.eye(len(a)))
+    if not tiny.suits(a):
+        return _each(np.linalg.inv, a)
+    inverse, _, hard = tiny.cofactors(a)
+    inverse[hard] = _each(np.linalg.inv, a[hard])
+    return inverse
+
+
+def det(a: Array) -> Array:
+    if not tiny.suits(a):
+        return np.linalg.det(a)
+    _, result, hard = tiny.cofactors(a)
+    result[hard] = np.linalg.det(a[hard])
+    return result
+
+
+def slogdet(a: Array) -> tuple[Array, Array]:
+    if not tiny.suits(a):
+        return np.linalg.slogdet(a)
+    _, result, hard = tiny.cofactors(a)
+    result[hard] = 1
+    signs, logs = np.sign(result), log(abs(result))
+    signs[hard], logs[hard] = np.linalg.slogdet(a[hard])
+    return signs, logs
+
+
+def solve(a: Array, b: Array) -> Array:
+    """As `numpy.linalg.solve`, which may raise where this gives NaN."""
+    if _is_small(a) and b.ndim <= 2 and b.size <= _SMALL**2:
+        _, _, x, failed = scipy.linalg.lapack.dgesv(a, b)
+        return x * np.nan if failed else x
+    if not (tiny.suits(a) and a.shape[:-1] == b.shape[:-1]):
+        return np.linalg.solve(a, b)
+    inverse, _, hard = tiny.cofactors(a)
+    inverse[hard] = 0
+    x = matmul(inverse, b)
+    x[hard] = np.linalg.solve(a[hard], b[hard])
+    return x
 
 
 def inv_lower(a: Array) -> Array:
@@ -205,20 +262,14 @@ def inv_lower(a: Array) -> Array:
     if _is_small(a):
         inverse, failed = scipy.linalg.lapack.dtrtri(a, 1)
         return np.full_like(a, np.nan) if failed else inverse
-    if on_device(a):
+    if tiny.suits(a):
+        return tiny.inv_lower(a)
+    if on_device(a) or a.shape[-1] <= _SMALL:
         return inv(a)
-    n, half, inverse = a.shape[-1], a.shape[-1] // 2, zeros_like(a)
-    if n <= 4 and a.size > 30 * n * n:  # forward substitution, on all matrices at once
-        for i in range(n):
-            inverse[..., i, i] = 1 / a[..., i, i]
-            for j in range(i):
-                inverse[..., i, j] = -sum(a[..., i, m] * inverse[..., m, j] for m in range(j, i)) * inverse[..., i, i]
-    elif n > _SMALL:
-        first, last = inv_lower(a[..., :half, :half]), inv_lower(a[..., half:, half:])
-        inverse[..., :half, :half], inverse[..., half:, half:] = first, last
-        inverse[..., half:, :half] = -last @ a[..., half:, :half] @ first
-    else:
-        return inv(a)
+    half, inverse = a.shape[-1] // 2, zeros_like(a)
+    first, last = inv_lower(a[..., :half, :half]), inv_lower(a[..., half:, half:])
+    inverse[..., :half, :half], inverse[..., half:, half:] = first, last
+    inverse[..., half:, :half] = -last @ a[..., half:, :half] @ first
     return inverse
 
 
@@ -236,17 +287,21 @@ def _finite_part(a: Array) -> tuple[Array, Array]:
     return where(finite[..., None], a, 0), where(finite, 1, np.nan).astype(a.real.dtype)
 
 
+def _worth_sharing(a: Array) -> bool:
+    """Whether this is a long batch of matrices that are so small that LAPACK takes each on one core."""
+    return type(a) is np.ndarray and a.ndim > 2 and a.shape[-1] <= 25 and a.size > 40_000 and len(a) >= 16
+
+
 def eigh(a: Array) -> tuple[Array, Array]:
     """Rising eigenvalues, and eigenvectors in columns."""
     if _is_small(a) and len(a) <= 25:  # above, divide and conquer is quicker
         values, vectors, failed = scipy.linalg.lapack.dsyev(a, 1, 1)
         return (values * np.nan if failed else values), vectors
-    if type(a) is np.ndarray and a.dtype.kind == "f" and 1 < a.shape[-1] <= 3 and a.size >= 200 * a.shape[-1] ** 2:
-        return jacobi.eigh(a)
+    if tiny.suits(a) and a.shape[-1] > 1:
+        return tiny.eigh(a)
     if not on_device(a):
         with suppress(np.linalg.LinAlgError):
-            # LAPACK takes a small matrix on one core.
-            if type(a) is np.ndarray and a.ndim > 2 and a.shape[-1] <= 25 and a.size > 40_000 and len(a) >= 16:
+            if _worth_sharing(a):
                 values, vectors = zip(*threads.each(np.linalg.eigh, np.array_split(a, threads.cores())))
                 return concatenate(values), concatenate(vectors)
             return np.linalg.eigh(a)
@@ -265,7 +320,11 @@ def expm(a: Array) -> Array:
 
 
 def eigvalsh(a: Array) -> Array:
+    if tiny.suits(a) and a.shape[-1] > 1:
+        return tiny.eigh(a, vectors=False)[0]
     a, factor = _finite_part(a)
+    if _worth_sharing(a):
+        return concatenate([*threads.each(np.linalg.eigvalsh, np.array_split(a, threads.cores()))]) * factor
     return np.linalg.eigvalsh(a) * factor
 
 

@@ -1,7 +1,7 @@
 import math
 
 from ..backend import Array, xp
-from .orthogonal import T, angles
+from .orthogonal import T, angles, matmul
 from .stiefel import Stiefel, StiefelFrame
 
 
@@ -9,7 +9,7 @@ class GrassmannFrame(StiefelFrame):
     __slots__ = ()
 
     def project(self, w: Array) -> Array:
-        return w - self.point @ (T(self.point) @ w)
+        return w - matmul(self.point, matmul(T(self.point), w))
 
     def _geodesic(self, V: Array) -> tuple[Array, Array]:
         theta, U = angles(V)

@@ -7,15 +7,15 @@ import scipy
 
 from ..backend import Array, xp
 
-T = xp.transpose
+T, matmul = xp.transpose, xp.matmul
 
 
 def orthonormalize(Y: Array) -> Array:
     """The Q of Y = Q R, where R has a positive diagonal. Y is a point plus a tangent vector."""
-    gram = T(Y) @ Y
+    gram = matmul(T(Y), Y)
     # Cholesky-QR is several times quicker than Householder's, but its error grows with the square of the step.
     if not gram.size or gram.max() < 30:
-        return Y @ T(xp.inv_lower(xp.cholesky(gram)))
+        return matmul(Y, T(xp.inv_lower(xp.cholesky(gram))))
     return householder(Y)
 
 
@@ -36,16 +36,19 @@ def polar(Y: Array) -> Array:
 
 def tidy(Y: Array) -> Array:
     """Removes rounding errors from orthonormal columns, by one Newton-Schulz step."""
-    return 1.5 * Y - 0.5 * Y @ (T(Y) @ Y)
+    return 1.5 * Y - 0.5 * matmul(Y, matmul(T(Y), Y))
 
 
 def angles(V: Array) -> tuple[Array, Array]:
     """V's singular values in a row, and its right singular vectors. Even functions of the values are accurate."""
-    squares, U = xp.eigh(T(V) @ V)
+    squares, U = xp.eigh(matmul(T(V), V))
     return xp.sqrt(xp.maximum(squares, 0))[..., None, :], U
 
 
 def exp_skew(A: Array) -> Array:
+    if A.shape[-1] <= 3:  # there is one angle, and Rodrigues's formula holds
+        theta = xp.sqrt(xp.dot(A, A, 2) / 2) / math.pi
+        return xp.eye(A.shape[-1], A) + xp.sinc(theta) * A + xp.sinc(theta / 2) ** 2 / 2 * matmul(A, A)
     theta, U = angles(A)
     return (U * xp.cos(theta) + A @ U * xp.sinc(theta / math.pi)) @ T(U)
 

@@ -5,7 +5,7 @@ import numpy as np
 from ..backend import Array, xp
 from .frame import Frame
 from .geometry import sizes
-from .orthogonal import T, exp_skew, log_rotation, orthonormalize, tidy
+from .orthogonal import T, exp_skew, log_rotation, matmul, orthonormalize, tidy
 from .stiefel import Stiefel, StiefelFrame
 
 
@@ -15,10 +15,10 @@ class RotationFrame(Frame):
     __slots__ = ()
 
     def coordinates(self, v: Array) -> Array:
-        return T(self.point) @ v
+        return matmul(T(self.point), v)
 
     def tangent(self, w: Array) -> Array:
-        return self.point @ w
+        return matmul(self.point, w)
 
     covector = tangent
 
@@ -26,25 +26,49 @@ class RotationFrame(Frame):
         return xp.skew(w)
 
     def gradient(self, euclidean: Array) -> Array:
-        return xp.skew(T(self.point) @ euclidean)
+        return xp.skew(self.coordinates(euclidean))
 
     cancelled = StiefelFrame.cancelled  # type: ignore[assignment]
 
     def hessian(self, gradient: Array) -> Callable[[Array, Array], Array]:
-        normal = xp.symmetric(T(self.point) @ gradient)
-        return lambda product, w: xp.skew(T(self.point) @ product - w @ normal)
+        normal = xp.symmetric(self.coordinates(gradient))
+        return lambda product, w: xp.skew(self.coordinates(product) - matmul(w, normal))
 
     def retract(self, w: Array) -> Frame:
-        return RotationFrame(self.manifold, orthonormalize(self.point + self.point @ w))
+        return RotationFrame(self.manifold, orthonormalize(self.point + self.tangent(w)))
+
+    move = retract
 
     def exp(self, w: Array) -> Frame:
-        return RotationFrame(self.manifold, tidy(self.point @ exp_skew(xp.skew(w))))
+        return RotationFrame(self.manifold, tidy(self.tangent(exp_skew(xp.skew(w)))))
 
     def velocity(self, w: Array) -> Array:
         return self.exp(w).tangent(w)
 
     def log(self, other: Array) -> Array:
-        return log_rotation(T(self.point) @ other)
+        R = self.coordinates(other)
+        return _log_in_space(R) if R.shape[-1] == 3 else _log_in_plane(R) if R.shape[-1] == 2 else log_rotation(R)
+
+
+def _log_in_plane(R: Array) -> Array:
+    angle = xp.arctan2(R[..., 1, 0] - R[..., 0, 1], R[..., 0, 0] + R[..., 1, 1])
+    return xp.spread(angle, 2) * xp.asarray([[0, -1], [1, 0]], R)
+
+
+def _log_in_space(R: Array) -> Array:
+    """The skew part of R is the axis times sin θ. Past a quarter turn the symmetric part shows the axis better."""
+    skew = [R[..., j, i] - R[..., i, j] for i, j in ((1, 2), (2, 0), (0, 1))]
+    cosine, sine = (R[..., 0, 0] + R[..., 1, 1] + R[..., 2, 2] - 1) / 2, xp.sqrt(sum(x * x for x in skew)) / 2
+    axis, largest = skew, xp.where(cosine > 0, np.inf, 0)
+    for i in range(3):  # each row of R + Rᵀ - 2 cos θ I lies along the axis
+        row = [R[..., i, j] + R[..., j, i] - 2 * cosine * (i == j) for j in range(3)]
+        axis, largest = [xp.where(row[i] > largest, *pair) for pair in zip(row, axis)], xp.maximum(row[i], largest)
+    factor = xp.ratio(xp.arctan2(sine, cosine), xp.sqrt(sum(x * x for x in axis)))
+    factor = xp.where(sum(x * y for x, y in zip(axis, skew)) < 0, -factor, factor)
+    A = xp.zeros_like(R)
+    for (i, j), x in zip(((1, 2), (2, 0), (0, 1)), axis):
+        A[..., j, i] = factor * x
+    return A - T(A)
 
 
 class SpecialOrthogonal(Stiefel):

@@ -11,17 +11,42 @@ from ..backend import Array, xp
 from ..spectral import EXP, LOG
 from .frame import Frame, stretch
 from .geometry import Geometry, sizes
-from .orthogonal import T, polar
+from .orthogonal import T, matmul, polar
 
 
 def _function(w: Array, U: Array) -> Array:
-    return U * w[..., None, :] @ T(U)
+    return matmul(U * w[..., None, :], T(U))
+
+
+def _congruent(A: Array, V: Array) -> Array:
+    return xp.symmetric(matmul(A, V, T(A)))
 
 
 def _checked(frame: Frame) -> Frame:
     """Rounding can make a very ill-conditioned matrix indefinite. NaN then tells a search to step back."""
     frame.point = frame.point + 0 * xp.cholesky(frame.point)[..., -1:, -1:]
     return frame
+
+
+def _spectrum_of_square(R: Array, vectors: bool) -> tuple[Array, Array]:
+    """The logarithms of the eigenvalues of R Rᵀ, and its eigenvectors.
+
+    R's singular values span half as many orders of magnitude, so they serve where the quicker way would lose digits.
+    """
+    if xp.on_device(R):
+        U, s, _ = xp.svd(R) if vectors else (None, xp.singular_values(R), None)
+        return 2 * xp.log(s), U
+    with np.errstate(all="ignore"):
+        square = matmul(R, T(R))
+        values, U = xp.eigh(square) if vectors else (xp.eigvalsh(square), None)
+        hard = ~(values[..., 0] > xp.epsilon(R.dtype) ** 0.25 * values[..., -1] + 1 / xp.huge(R.dtype))
+        logs = xp.log(values)
+    if hard.any():
+        left, s, _ = xp.svd(R[hard])
+        logs[hard] = 2 * xp.log(s)
+        if U is not None:
+            U[hard] = left
+    return logs, U
 
 
 class ConeFrame(Frame):
@@ -61,12 +86,14 @@ class ConeFrame(Frame):
 class FactorFrame(ConeFrame):
     """Holds L with X = L Lᵀ. A step moves L itself, so that coordinates turn no more than the geometry demands."""
 
+    _triangular = False
+
     def __init__(self, manifold: "SPD", point: Array, factor: Array = None) -> None:
         super().__init__(manifold, point)
-        self.factor = xp.cholesky(point) if factor is None else factor
+        self.factor, self._triangular = xp.cholesky(point) if factor is None else factor, factor is None
 
     def _of_factor(self, L: Array) -> Frame:
-        return type(self)(self.manifold, xp.symmetric(L @ T(L)), L)
+        return type(self)(self.manifold, xp.symmetric(matmul(L, T(L))), L)
 
 
 class AffineFrame(FactorFrame):
@@ -74,47 +101,46 @@ class AffineFrame(FactorFrame):
 
     @cached_property
     def inverse(self) -> Array:
-        return xp.inv(self.factor)
+        return xp.inv_lower(self.factor) if self._triangular else xp.inv(self.factor)
 
     def coordinates(self, v: Array) -> Array:
-        return xp.symmetric(self.inverse @ v @ T(self.inverse))
+        return _congruent(self.inverse, v)
 
     def tangent(self, w: Array) -> Array:
-        return xp.symmetric(self.factor @ w @ T(self.factor))
+        return _congruent(self.factor, w)
 
     def covector(self, w: Array) -> Array:
-        return T(self.inverse) @ w @ self.inverse
+        return matmul(T(self.inverse), w, self.inverse)
 
     def gradient(self, euclidean: Array) -> Array:
-        return xp.symmetric(T(self.factor) @ euclidean @ self.factor)
+        return _congruent(T(self.factor), euclidean)
 
     def hessian(self, gradient: Array) -> Callable[[Array, Array], Array]:
         L, whitened = self.factor, self.gradient(gradient)
-        return lambda product, w: xp.symmetric(T(L) @ product @ L + w @ whitened)
+        return lambda product, w: xp.symmetric(matmul(T(L), product, L) + matmul(w, whitened))
 
     def exp(self, w: Array) -> Frame:
         values, U = xp.eigh(w)
-        return self._of_factor(self.factor @ _function(xp.exp(values / 2), U))
+        return self._of_factor(matmul(self.factor, _function(xp.exp(values / 2), U)))
 
     def move(self, w: Array) -> Frame:
         """exp(W / 2) to second order and by squaring, which is many times quicker than its eigendecomposition."""
         squarings = max(math.frexp(xp.length(w))[1] - 1, 0)
         V = w * 0.5 ** (squarings + 1)
-        E = V + 0.5 * V @ V  # the exponential, less the identity
+        E = V + 0.5 * matmul(V, V)  # the exponential, less the identity
         for _ in range(squarings):
-            E = 2 * E + E @ E
-        return _checked(self._of_factor(self.factor + self.factor @ E))
+            E = 2 * E + matmul(E, E)
+        return _checked(self._of_factor(self.factor + matmul(self.factor, E)))
 
     def velocity(self, w: Array) -> Array:
         return self.exp(w).tangent(w)
 
-    def _relative(self, other: Array) -> Array:
-        # Its singular values span half as many orders of magnitude as the eigenvalues of X⁻¹ Y.
-        return self.inverse @ xp.cholesky(other)
+    def ratios(self, other: Array, vectors: bool = True) -> tuple[Array, Array]:
+        """The logarithms of the eigenvalues of L⁻¹ Y L⁻ᵀ, and its eigenvectors if they are wanted."""
+        return _spectrum_of_square(matmul(self.inverse, xp.cholesky(other)), vectors)
 
     def log(self, other: Array) -> Array:
-        U, s, _ = xp.svd(self._relative(other))
-        return _function(2 * xp.log(s), U)
+        return _function(*self.ratios(other))
 
     def transport(self, other: Frame, v: Array) -> Array:
         return self.exp(self.log(other.point)).tangent(self.coordinates(v))
@@ -138,7 +164,7 @@ class LogFrame(ConeFrame):
 
     def _scaled(self, E: Array, factors: Array) -> Array:
         U = self.spectrum[1]
-        return xp.symmetric(U @ (T(U) @ E @ U * factors) @ T(U))
+        return _congruent(U, matmul(T(U), E, U) * factors)
 
     def coordinates(self, v: Array) -> Array:
         return self._scaled(v, 1 / self.slopes)
@@ -172,13 +198,13 @@ class BuresFrame(FactorFrame):
 
     def _lyapunov(self, V: Array) -> Array:
         w, U = self.spectrum
-        return U @ (xp.symmetric(T(U) @ V @ U) / (w[..., :, None] + w[..., None, :])) @ T(U)
+        return matmul(U, _congruent(T(U), V) / (w[..., :, None] + w[..., None, :]), T(U))
 
     def coordinates(self, v: Array) -> Array:
-        return self._lyapunov(v) @ self.factor
+        return matmul(self._lyapunov(v), self.factor)
 
     def tangent(self, w: Array) -> Array:
-        return 2 * xp.symmetric(w @ T(self.factor))
+        return 2 * xp.symmetric(matmul(w, T(self.factor)))
 
     def covector(self, w: Array) -> Array:
         return self._lyapunov(self.tangent(w)) / 2
@@ -187,11 +213,11 @@ class BuresFrame(FactorFrame):
         return self.coordinates(self.tangent(w))
 
     def gradient(self, euclidean: Array) -> Array:
-        return (euclidean + T(euclidean)) @ self.factor
+        return matmul(euclidean + T(euclidean), self.factor)
 
     def hessian(self, gradient: Array) -> Callable[[Array, Array], Array]:
         twice = gradient + T(gradient)
-        return lambda product, w: self.gradient(product) + self.project(twice @ w)
+        return lambda product, w: self.gradient(product) + self.project(matmul(twice, w))
 
     def exp(self, w: Array) -> Frame:
         return self._of_factor(self.factor + w)
@@ -201,7 +227,7 @@ class BuresFrame(FactorFrame):
 
     def retract(self, w: Array) -> Frame:
         values, U = xp.eigh(2 * self.covector(w))
-        return self._of_factor(_function(stretch(values), U) @ self.factor)
+        return self._of_factor(matmul(_function(stretch(values), U), self.factor))
 
     def move(self, w: Array) -> Frame:
         # The singular matrices are a finite distance away, and a minimum may lie among them: stay a rounding inside.
@@ -215,7 +241,7 @@ class BuresFrame(FactorFrame):
 
     def log(self, other: Array) -> Array:
         M = xp.cholesky(other)
-        return M @ polar(T(M) @ self.factor) - self.factor
+        return matmul(M, polar(matmul(T(M), self.factor))) - self.factor
 
     def size(self) -> float:
         return xp.length(self.factor)
@@ -271,7 +297,7 @@ class SPD(Geometry):
 
     def _squared_dist(self, x: Array, y: Array) -> Array:
         def affine(x: Array, y: Array) -> Array:
-            return (4 * xp.log(xp.singular_values(AffineFrame(self, x)._relative(y))) ** 2).sum(axis=-1)
+            return (AffineFrame(self, x).ratios(y, vectors=False)[0] ** 2).sum(axis=-1)
 
         return self._or_complain(affine if self._frame is AffineFrame else super()._squared_dist, x, y)
 
@@ -305,7 +331,7 @@ class SPD(Geometry):
         """
         U, weights = self._weights(point)
         rows, columns = np.triu_indices(self.shape[0])
-        W = U @ (T(U) @ self._array(tangent_vector) @ U * weights) @ T(U)
+        W = matmul(U, matmul(T(U), self._array(tangent_vector), U) * weights, T(U))
         return W[..., rows, columns] * xp.asarray(np.where(rows == columns, 1, math.sqrt(2)), W)
 
     def from_vector(self, point: Array, vector: Array) -> Array:
@@ -313,4 +339,4 @@ class SPD(Geometry):
         rows, columns = np.triu_indices(self.shape[0])
         W = xp.zeros(vector.shape[:-1] + self.shape, vector)
         W[..., rows, columns] = vector * xp.asarray(np.where(rows == columns, 1, math.sqrt(2)), W)
-        return xp.symmetric(U @ (T(U) @ xp.symmetric(W) @ U / weights) @ T(U))
+        return _congruent(U, _congruent(T(U), W) / weights)

@@ -5,7 +5,7 @@ import numpy as np
 from ..backend import Array, xp
 from .frame import Frame
 from .geometry import Geometry, sizes
-from .orthogonal import T, exp_skew, householder, orthonormalize, polar, tidy
+from .orthogonal import T, exp_skew, householder, matmul, orthonormalize, polar, tidy
 from .shooting import shoot
 
 
@@ -13,17 +13,19 @@ class StiefelFrame(Frame):
     __slots__ = ()
 
     def project(self, w: Array) -> Array:
-        return w - self.point @ xp.symmetric(T(self.point) @ w)
+        return w - matmul(self.point, xp.symmetric(matmul(T(self.point), w)))
 
     def cancelled(self, euclidean: Array) -> float:
         return xp.length(euclidean)
 
     def hessian(self, gradient: Array) -> Callable[[Array, Array], Array]:
-        normal = xp.symmetric(T(self.point) @ gradient)
-        return lambda product, w: self.project(product - w @ normal)
+        normal = xp.symmetric(matmul(T(self.point), gradient))
+        return lambda product, w: self.project(product - matmul(w, normal))
 
     def retract(self, w: Array) -> Frame:
         return type(self)(self.manifold, orthonormalize(self.point + w))
+
+    move = retract
 
     def _span(self, other: Array) -> tuple[Array, Array, Array]:
         """A basis of at most 2k columns for the point and another matrix, and the two in that basis."""
@@ -69,6 +71,6 @@ class Stiefel(Geometry):
 
     def _offset(self, x: Array) -> Array:
         # To first order this is nearest(x) - x, at a fraction of the work. The second term catches zero columns.
-        error = T(x) @ x - xp.eye(x.shape[-1], x)
+        error = matmul(T(x), x) - xp.eye(x.shape[-1], x)
         far = abs(error).max(axis=(-2, -1))
-        return xp.where(far < 0.1, abs(x @ error).max(axis=(-2, -1)) / 2, far)
+        return xp.where(far < 0.1, abs(matmul(x, error)).max(axis=(-2, -1)) / 2, far)
