@@ -7,13 +7,13 @@ eigenvalue lies outside the function's domain.
 from typing import Any
 
 import autograd.numpy as anp
+import numpy as np
 from autograd.extend import defvjp, primitive
 from autograd.tracer import isbox
 
 from . import spectral
-from .autodiff.boxes import is_operator
 from .autodiff.primitives import piecewise_constant, sparse_product
-from .backend import Array, xp
+from .backend import Array, is_operator, xp
 from .spectral import Spectral
 
 __all__ = ["expm", "logdet", "logm", "matmul", "powm", "sqrtm"]
@@ -112,7 +112,14 @@ def _size(G: Array) -> Array:
     return xp.where(size > 0, size, 1)
 
 
-defvjp(matrix_function, lambda _, A, *rest: lambda G: matrix_function_derivative(A, G, *rest))
+def _function_adjoint(G: Array, A: Array, f: Spectral, w: Array, U: Array) -> Array:
+    """The gradient of the trace of f(A) is f'(A), which needs no divided differences."""
+    if type(G) is np.ndarray and G.ndim == 2 and f.bend and np.array_equal(G, G[0, 0] * np.eye(len(G))):
+        return G[0, 0] * matrix_function(A, f.derived, w, U)
+    return matrix_function_derivative(A, G, f, w, U)
+
+
+defvjp(matrix_function, lambda _, *args: lambda G: _function_adjoint(G, *args))
 defvjp(
     matrix_function_derivative,
     lambda _, A, E, *rest: lambda G: matrix_function_second_derivative(A, E, G, *rest),

@@ -41,6 +41,23 @@ class Algebra(Graph):
     def __init__(self) -> None:
         super().__init__()
         self.summed: dict[Value, Shape] = {}  # the axes over which each sum adds up the product of its arguments
+        self.added: dict[Value, tuple[Value, int]] = {}  # the indices and the axis at which each adds its argument
+        self.symmetric: set[Value] = set()  # in their last two axes, whatever the inputs
+
+    def taken(self, x: Any, moved: dict[Value, Value]) -> Any:
+        """An argument from another graph, whose inputs and results so far have been `moved` to this one."""
+        if type(x) is not Value:
+            return x
+        return moved[x] if x.constant is None else self.constant(x.constant)
+
+    def repeat(self, other: "Algebra", value: Value, args: Sequence[Any]) -> Value:
+        """An operation of another graph, on these arguments."""
+        new = self.call(value.function, args, value.shape, value.dtype, value.kwargs)
+        if value in other.summed:
+            self.summed[new] = other.summed[value]
+        if value in other.added:
+            self.added[new] = other.added[value]
+        return new
 
     def array(self, array: np.ndarray) -> Any:
         """A constant. One whose entries are all equal is a broadcast number."""
@@ -48,6 +65,8 @@ class Algebra(Graph):
             first = array.flat[0]
             if first == array.flat[-1] == array.flat[array.size // 2] and (array == first).all():
                 return self.call(kernels.broadcast, (first, array.shape), array.shape, array.dtype)
+        if array.ndim > 1 and abs(array.strides[-2]) < abs(array.strides[-1]):
+            return self.transpose(self.constant(array.swapaxes(-1, -2)))  # so that a symmetric one meets its transpose
         return self.constant(array)
 
     def broadcast(self, x: Value, shape: Shape) -> Value:
@@ -66,7 +85,7 @@ class Algebra(Graph):
         inner, base = split_factor(x)
         if inner != 1 and 1e-6 < abs(factor) < 1e6:
             return self.scale(factor * inner, base)
-        return self.call(kernels.scale, (float(factor), x), x.shape, x.dtype)
+        return self._plain(kernels.scale, (float(factor), x), x.dtype)
 
     def reshape(self, x: Value, shape: Shape) -> Value:
         factor, x = split_factor(x)
@@ -84,6 +103,8 @@ class Algebra(Graph):
         moved = [axis for axis in axes if x.shape[axis] > 1]
         if moved == sorted(moved):
             return self.reshape(x, shape)
+        if (x in self.symmetric or _is_diagonal(x)) and axes[:-2] == tuple(range(x.ndim - 2)):
+            return x
         factor, x = split_factor(x)
         if x.function is kernels.transpose:
             x = self.transpose(x.args[0], [x.args[1][axis] for axis in axes])
@@ -116,7 +137,17 @@ class Algebra(Graph):
     def _plain(self, function: Any, args: Sequence[Any], dtype: Any) -> Value:
         if function in (np.add, np.multiply) and all(type(x) is Value for x in args):
             args = sorted(args, key=lambda x: x.number)
-        return self.call(function, args, joint_shape(*map(shape_of, args)), dtype)
+        value = self.call(function, args, joint_shape(*map(shape_of, args)), dtype)
+        if len(value.shape) > 1 and value.shape[-1] == value.shape[-2]:
+            mirrored = function in (np.add, np.multiply) and _mirror(*args)
+            if mirrored or self.symmetric and self._all_symmetric(value.operands):
+                self.symmetric.add(value)
+        return value
+
+    def _all_symmetric(self, values: Sequence[Value]) -> bool:
+        others = [x for x in values if x not in self.symmetric and math.prod(x.shape[-2:]) > 1]
+        constants = all(x.constant is not None and x.ndim > 1 for x in others)
+        return constants and all(self._has(kernels.is_symmetric, x) for x in others)
 
     def multiply(self, a: Value, b: Value) -> Value:
         return self.elementwise(np.multiply, (a, b), a.dtype)
@@ -138,7 +169,11 @@ class Algebra(Graph):
         (p, a), (q, b) = split_factor(a), split_factor(b)
         if p != 1 or q != 1:
             return self.scale(p / q, self.elementwise(np.divide, (a, b), b.dtype))
-        return None
+        # The slope of 1 / √x is that over x. One division by the root stays, and gives NaN where it did.
+        thrice = made_by(a, np.divide) and a.args[1] is b and made_by(a.args[0], np.divide) and a.args[0].args[1] is b
+        return (
+            self.elementwise(np.divide, (a.args[0], b.args[0]), b.dtype) if thrice and b.function is np.sqrt else None
+        )
 
     def _add(self, a: Any, b: Any, sign: float = 1.0) -> Value | None:
         if is_number(a) or is_number(b):
@@ -146,6 +181,8 @@ class Algebra(Graph):
         (p, x), (q, y) = split_factor(a), split_factor(b)
         if x is y and p + sign * q:
             return self.scale(p + sign * q, x)
+        if sign < 0 and p == q == 1 and (opposite := self.find(np.subtract, y, x)):
+            return self.scale(-1.0, opposite)
         if abs(p) == abs(q) and (p != 1 or q != 1):
             return self.scale(p, self.elementwise(np.add if p == sign * q else np.subtract, (x, y), x.dtype))
         return None
@@ -165,11 +202,16 @@ class Algebra(Graph):
         factor, x = split_factor(x)
         axes = tuple(sorted(axis for axis in axes if x.shape[axis] != 1))
         axes = tuple(range(x.ndim)) if axes and math.prod(shape) == 1 else axes
+        axes = (x.ndim - 1,) if axes == (x.ndim - 2,) and x in self.symmetric else axes
         kept = tuple(length for axis, length in enumerate(x.shape) if axis not in axes)
         if not axes:
             total = x
+        elif x.ndim == 2 and len(axes) == 1 and x.size > 256 and _is_product(x):
+            total = self._sum_of_product(x, axes[0])
         elif math.prod(kept) == 1 and x.function in (kernels.transpose, kernels.reshape):
             total = self.sum(x.args[0], range(x.args[0].ndim), ())
+        elif len(kept) == 1 and x.function is kernels.transpose:
+            total = self.sum(x.args[0], [x.args[1][axis] for axis in axes], kept)
         elif (pair := self._factors(x)) and (math.prod(kept) == 1 or x.size > 256):
             total = self.call(kernels.sum_of_products(x.shape, axes), pair, kept, x.dtype)
             self.summed[total] = axes
@@ -177,6 +219,25 @@ class Algebra(Graph):
             total = self.call(kernels.summation(x.shape, axes, x.dtype), (x,), kept, x.dtype)
             self.summed[total] = axes
         return self.scale(factor, self.reshape(total, shape))
+
+    def _sum_of_product(self, x: Value, axis: int) -> Value:
+        """The rows of A B add up to the sum of A's rows times B, so that A B itself may not be needed."""
+        shape = (x.shape[1 - axis],)
+        if x.function is kernels.transpose:
+            return self.sum(x.args[0], [1 - axis], shape)
+        if x.function is not np.matmul:
+            return self.elementwise(x.function, [self.sum(y, [axis], shape) for y in x.args], x.dtype)
+        a, b = x.args
+        return self.matmul(a, self.sum(b, [1], b.shape[:1])) if axis else self.matmul(self.sum(a, [0], b.shape[:1]), b)
+
+    def adder(self, x: Value, indices: np.ndarray, shape: Shape, axis: int) -> Value:
+        """The adjoint of `take`: zeros of this shape, with `x` added at the indices."""
+        (factor, x), places = split_factor(x), self.constant(indices)
+        if (key := (kernels.scatter_rows, places.number, shape, axis, x.dtype)) not in self.known:
+            self.known[key] = kernels.scatter_rows(indices, shape, axis, x.dtype)
+        total = self.call(self.known[key], (x,), shape, x.dtype)
+        self.added[total] = places, axis
+        return self.scale(factor, total)
 
     def _factors(self, x: Value) -> tuple[Value, ...] | None:
         """The two operands of a product that is better summed without being stored."""
@@ -203,10 +264,16 @@ class Algebra(Graph):
             return b
         if b.ndim == 2 and self._has(kernels.is_identity, b):
             return a
+        if b.ndim > 1 and _is_diagonal(b):
+            return self.multiply(a, b.args[0])
+        if b.ndim > 1 and _is_diagonal(a):
+            return self.multiply(self.reshape(a.args[0], (a.shape[0], 1)), b)
         if b.ndim > 1 and a.shape[-1] == 1:
             return self.multiply(a, b)
-        if _is_flipped(a) and b.ndim > 1 and (_is_flipped(b) or b.constant is not None):
+        if is_flipped(a) and b.ndim > 1 and (is_flipped(b) or b.constant is not None or b in self.symmetric):
             return self.transpose(self.matmul(self.transpose(b), a.args[0]))
+        if is_flipped(b) and a in self.symmetric:
+            return self.transpose(self.matmul(b.args[0], a))
         if a.ndim > 2 and b.ndim == 2 and not made_by(a, kernels.transpose):  # one tall product, not many small ones
             return self.reshape(self.matmul(self.reshape(a, (a.size // a.shape[-1], a.shape[-1])), b), shape)
         if b.function is np.matmul and b.ndim > 1 and b.args[1].ndim > 1 and b.shape[-2] > b.args[0].shape[-1]:
@@ -214,16 +281,40 @@ class Algebra(Graph):
             known = self.find(np.matmul, a, b.args[0])
             if known:
                 return self.matmul(known, b.args[1])
-        if a.function is np.matmul and b.constant is not None and b.ndim > 1 and _is_flipped(a.args[1]):
+        if a.function is np.matmul and b.constant is not None and b.ndim > 1 and is_flipped(a.args[1]):
             # Likewise (C Xᵀ) A is C (Aᵀ X)ᵀ.
             flipped = self.transpose(b)
             known = a.shape[-1] > a.args[1].shape[-2] and self.find(np.matmul, flipped, a.args[1].args[0])
             if known:
                 return self.matmul(a.args[0], self.transpose(known))
-        return self.call(np.matmul, (a, b), shape, a.dtype)
+        product = self.call(np.matmul, (a, b), shape, a.dtype)
+        if _mirror(a, b):
+            self.symmetric.add(product)
+        return product
 
 
-def _is_flipped(x: Value) -> bool:
+def _mirror(a: Any, b: Any) -> bool:
+    """Whether one is the transpose of the other."""
+    if type(a) is not Value or type(b) is not Value or min(a.ndim, b.ndim) < 2:
+        return False
+    if a.function is b.function is kernels.reshape:
+        return a.args[0] is b.args[0] and 1 in a.shape[-2:] and a.shape == (*b.shape[:-2], *b.shape[:-3:-1])
+    return is_flipped(a) and a.args[0] is b or is_flipped(b) and b.args[0] is a
+
+
+def _is_diagonal(x: Value) -> bool:
+    return x.function is np.diag and x.ndim == 2 and x.args[0].shape == x.shape[:1] and x.args[0].dtype == x.dtype
+
+
+def _is_product(x: Any, terms: bool = True) -> bool:
+    """Whether it is a product of two matrices, transposed or not, or the sum or difference of two such."""
+    x = x.args[0] if made_by(x, kernels.transpose) else x
+    if terms and (made_by(x, np.add) or made_by(x, np.subtract)):
+        return all(shape_of(y) == x.shape and _is_product(y, False) for y in x.args)
+    return made_by(x, np.matmul) and all(type(y) is Value and y.ndim == 2 and y.dtype == x.dtype for y in x.args)
+
+
+def is_flipped(x: Value) -> bool:
     return x.function is kernels.transpose and x.args[1][:-2] == tuple(range(x.ndim - 2))
 
 

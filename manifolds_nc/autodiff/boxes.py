@@ -13,6 +13,7 @@ from autograd.core import SparseObject, VSpace, primitive_vjps
 from autograd.numpy.numpy_boxes import ArrayBox
 from autograd.tracer import Box, getval, trace_stack
 
+from ..backend import is_operator
 from ..backend.shadow import Shadow
 from .primitives import norm, norm_rule, pick, sparse_product
 
@@ -54,11 +55,6 @@ def tracing(make_box: Callable[[Any, int, Any], Any] | None = None) -> Iterator[
                     mappings[kind] = usual[kind]
                 else:
                     mappings.pop(kind, None)
-
-
-def is_operator(x: Any) -> bool:
-    """Whether `x` is a SciPy sparse matrix or linear operator, without importing either."""
-    return hasattr(x, "tocsr") or hasattr(x, "rmatvec")
 
 
 class SparseAwareBox(ArrayBox):

@@ -109,7 +109,7 @@ class _Writer:
         for i, value in enumerate(steps):
             finished = [x for x in ending[i] if x in buffers]
             # An elementwise operation may overwrite its own operand, and is quickest that way.
-            early = [x for x in finished if x in value.operands] if _in_place(value) else []
+            early = [x for x in finished if x in value.operands] if kernels.is_elementwise(value.function) else []
             for x in early:
                 spare[x.size, x.dtype].append(buffers.pop(x))
             out = None
@@ -135,7 +135,3 @@ class _Writer:
                 return "{}.dot({})".format(*words) if value.args[0].size < _BUFFERED else "{} @ {}".format(*words)
             return _TEMPLATES[value.function].format(*words)
         return f"{self.name(value.function)}({', '.join(words)})"
-
-
-def _in_place(value: Value) -> bool:
-    return value.function is kernels.scale or (type(value.function) is np.ufunc and value.function.signature is None)

@@ -4,6 +4,8 @@ import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
+from types import SimpleNamespace
 from typing import Any
 
 import autograd.numpy as anp
@@ -11,16 +13,18 @@ import numpy as np
 from autograd.core import make_vjp
 from autograd.tracer import getval, isbox
 
-from ..backend import Array, xp
+from ..backend import Array, is_operator, xp
 from ..backend.shadow import Refusal
-from .boxes import RecordingBox, SparseAwareBox, is_operator, tracing
-from .codegen import compile_graph
+from . import loops
+from .boxes import RecordingBox, SparseAwareBox, tracing
 from .device import Device
+from .host import compile_for_host
 from .lowering import lower
 from .reverse import pull_back
 from .tape import Operation, Tape, make_box, same, unbox
 
 Arrays = Sequence[Array]
+_FEW = 16  # calls, before which no run is long
 
 
 def scalar(cost: Any) -> Any:
@@ -67,6 +71,7 @@ class Derivatives:
     def forget(self) -> None:
         self._script: list[Any] = []
         self.program: Any = None  # the graph that `evaluate` replays, with its inputs and outputs
+        self._pace = SimpleNamespace(due=0.0, fused=False)
         self._hessian: Callable[..., Any] | None = None
         self.evaluate: Callable[..., Any] = self._plain if self.refusal and not self.device else self._record
 
@@ -97,7 +102,25 @@ class Derivatives:
                 tape.forget_values()
 
     def compile(self, *program: Any) -> Callable[..., Any]:
-        return self.device.compile(*program) if self.device else compile_graph(*program)
+        return self.device.compile(*program) if self.device else compile_for_host(*program)
+
+    def _in_two_forms(self, *program: Any) -> Callable[..., Any]:
+        arrays, pace = self.compile(*program), self._pace
+        fused = cache(lambda: compile_for_host(*loops.fuse(*program)))
+        return lambda *inputs: (fused() if pace.fused else arrays)(*inputs)
+
+    def pace(self, calls: int) -> float:
+        """Turns to compiled loops if a run has made enough calls to repay them. Returns when to ask again.
+
+        That depends on the count alone, so that a run rounds alike whatever ran before it.
+        """
+        pace = self._pace
+        if calls < _FEW or not self.program or self.device:
+            pace.fused = False
+            return max(2 * calls, _FEW)
+        pace.due = pace.due or loops.break_even(self.program[0], self.program[2])
+        pace.fused = calls >= pace.due
+        return max(calls, pace.due)
 
     def call(self, function: Callable[..., Arrays], *arrays: Array) -> Arrays:
         """The list that another function of the same arguments returns, computed where the arrays are."""
@@ -121,7 +144,7 @@ class Derivatives:
                 self.refusal = self.refusal or tape.refusal
                 if not tape.refusal:
                     self.program = lower(tape, list(map(unbox, results)))
-                    self._replay = self.compile(*self.program)
+                    self._replay = self._in_two_forms(*self.program)
         except Exception as error:  # If the fault is the cost's own, plain autograd raises it again.
             if self.device:
                 raise
@@ -234,7 +257,7 @@ class Derivatives:
             if tape.refusal:
                 return None
             graph, inputs, outputs = lower(tape, list(map(unbox, products)))
-            return self.compile(graph, inputs[: len(arrays)], outputs, inputs[len(arrays) :])
+            return self._in_two_forms(graph, inputs[: len(arrays)], outputs, inputs[len(arrays) :])
 
     def _plain_hessian(self, *arrays: Array) -> Callable[..., Arrays] | None:
         points = arrays[self.active]

@@ -41,7 +41,6 @@ class Device:
         """As `compile_graph`. What depends on constants alone is computed now."""
         new, (steps, varying) = Graph(), schedule(graph, outputs, later)
         moved: dict[Value, Any] = {x: new.input(x.shape, x.dtype) for x in (*inputs, *later)}
-        gathers = {function: key for key, function in graph.known.items() if type(key) is tuple and key[0] is scatter}
         free = schedule(graph, outputs, (*inputs, *later))[1]
         stored = {x for x in outputs if type(x) is Value}
         stored |= {
@@ -60,10 +59,10 @@ class Device:
                 function, args = fusion.fuse(runs[value])  # type: ignore[assignment]
             elif value in graph.summed:
                 function = partial(_sum_of_products, graph.summed[value])
-            elif function in gathers:
-                _, number, shape, axis, dtype = gathers[function]
-                index = (slice(None),) * axis + (graph.values[number].constant,)
-                function, args = form(scatter.fun, (), {}), (shape, dtype, index, *args)
+            elif value in graph.added:
+                indices, axis = graph.added[value]
+                index = (slice(None),) * axis + (indices.constant,)
+                function, args = form(scatter.fun, (), {}), (value.shape, value.dtype, index, *args)
             else:
                 function = form(function, args, kwargs)
             if value.function in TAKE_OPTIONS:

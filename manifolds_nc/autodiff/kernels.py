@@ -18,6 +18,10 @@ def _fresh(function: Any) -> Callable[..., Array]:
     return function
 
 
+def is_elementwise(function: Any) -> bool:
+    return function is scale or function is np.where or type(function) is np.ufunc and function.signature is None
+
+
 def scale(factor: float, x: Array, out: Array = None) -> Array:
     return np.multiply(factor, x, out=out)
 

@@ -9,7 +9,8 @@ import numpy as np
 from autograd.numpy import numpy_vjps
 
 from . import kernels
-from .algebra import Algebra, is_number, made_by, split_factor
+from .algebra import Algebra, is_flipped, is_number, made_by, shape_of, split_factor
+from .expansions import FEW, spelled
 from .graph import Shape, Value
 from .primitives import is_basic, norm, scatter, sparse_product
 from .tape import Operation, Tape, getitem, same_sparse, where
@@ -97,12 +98,44 @@ def _norm(graph: Algebra, shape: Shape, x: Value, ord: Any = None, axis: Any = N
     return graph.elementwise(np.sqrt, [graph.sum(graph.multiply(x, x), _axes(x, axis), shape)], x.dtype)
 
 
-def _trace(graph: Algebra, shape: Shape, x: Value, *args: Any, **kwargs: Any) -> Value | None:
+def _diagonal_terms(graph: Algebra, x: Value) -> Value | None:
+    """For a square product of matrices, an array whose columns add up to its diagonal."""
     factor, x = split_factor(x)
-    x = x.args[0] if made_by(x, kernels.transpose) and x.ndim == 2 else x
-    if args or kwargs or x.ndim != 2 or not made_by(x, np.matmul) or x.args[0].shape != x.args[1].shape[::-1]:
+    x = x.args[0] if made_by(x, kernels.transpose) else x
+    if x.ndim != 2 or not made_by(x, np.matmul) or x.args[0].shape != x.args[1].shape[::-1]:
         return None
-    return graph.scale(factor, graph.sum(graph.multiply(graph.transpose(x.args[0]), x.args[1]), (0, 1), ()))
+    return graph.scale(factor, graph.multiply(graph.transpose(x.args[0]), x.args[1]))
+
+
+def _trace(graph: Algebra, shape: Shape, x: Value, *args: Any, depth: int = 3, **kwargs: Any) -> Value | None:
+    if args or kwargs or x.ndim != 2:
+        return None
+    if terms := _diagonal_terms(graph, x):
+        return graph.sum(terms, (0, 1), ())
+    if depth and x.function in (np.add, np.subtract) and all(shape_of(y) == x.shape for y in x.args):
+        parts = [_trace(graph, (), y, depth=depth - 1) or graph.call(np.trace, (y,), (), y.dtype) for y in x.args]
+        return graph.elementwise(x.function, parts, x.dtype)
+    return None
+
+
+def _diag(graph: Algebra, shape: Shape, x: Value, k: int = 0) -> Value | None:
+    terms = not k and _diagonal_terms(graph, x)
+    return graph.sum(terms, (0,), shape) if terms else None
+
+
+def _inv(graph: Algebra, shape: Shape, x: Value) -> Value | None:
+    if not is_flipped(x):
+        return graph.call(np.linalg.inv, (x,), x.shape, x.dtype)
+    return graph.transpose(graph.call(np.linalg.inv, x.args[:1], x.shape, x.dtype))
+
+
+def _solve(graph: Algebra, shape: Shape, a: Any, b: Any) -> Value | None:
+    """The derivative of the trace of a solution asks for a multiple of the inverse."""
+    known = b.constant if _arrays(a, b) and a.ndim == 2 == b.ndim else None
+    if type(known) is not np.ndarray or not known[0, 0] or not kernels.is_identity(known / known[0, 0]):
+        return None
+    inverse = _inv(graph, shape, a)
+    return inverse and graph.scale(known[0, 0], inverse)
 
 
 def _matmul(graph: Algebra, shape: Shape, a: Any, b: Any, *args: Any, **kwargs: Any) -> Value | None:
@@ -126,56 +159,60 @@ def _dot_adjoint(first: bool) -> Callable[..., Value | None]:
     return translate
 
 
-def _einsum(graph: Algebra, shape: Shape, *args: Any, **kwargs: Any) -> Value | None:
-    """Contracts pair by pair with matrix products, since `einsum` itself uses neither BLAS nor a good order."""
-    subscripts, *operands = args
-    if not isinstance(subscripts, str) or len(operands) < 2 or not all(type(x) is Value for x in operands):
+def _einsum(graph: Algebra, shape: Shape, subscripts: Any, *operands: Any, **kwargs: Any) -> Value | None:
+    """A contraction of two arrays as a matrix product, since `einsum` itself does not use BLAS."""
+    pair = len(operands) == 2 and all(type(x) is Value for x in operands)
+    found = pair and spelled(subscripts, [x.shape for x in operands])
+    if not found or math.prod(found[2].values()) < FEW:
         return None
-    empty = [np.broadcast_to(0.0, x.shape) for x in operands]
-    spelled, output, _ = anp.parse_einsum_input(subscripts, *empty)
-    terms = list(zip(spelled.split(","), operands))
-    lengths = {(letter, n) for letters, x in terms for letter, n in zip(letters, x.shape)}
-    length = dict(lengths)
-    if len(length) < len(lengths) or any(len(set(letters)) < len(letters) for letters, _ in terms):
-        return None  # broadcast axes or diagonals
-    if math.prod(length.values()) < 2048:
-        return None
+    (s, t), output, length = found
+    a, b = operands
 
     def arrange(letters: str, x: Value, *groups: str) -> Value:
-        summed = [i for i, letter in enumerate(letters) if letter not in "".join(groups)]
-        letters = "".join(letter for letter in letters if letter in "".join(groups))
+        """The array with an axis for each group of letters, and summed over the other letters."""
+        wanted = "".join(groups)
+        if len(groups) > 1 and letters != wanted and letters == "".join([*groups[:-2], *groups[:-3:-1]]):
+            return graph.transpose(arrange(letters, x, *groups[:-2], *groups[:-3:-1]))  # which needs no copy
+        summed = [i for i, letter in enumerate(letters) if letter not in wanted]
+        letters = "".join(letter for letter in letters if letter in wanted)
         x = graph.sum(x, summed, tuple(length[letter] for letter in letters))
-        x = graph.transpose(x, [letters.index(letter) for letter in "".join(groups)])
+        x = graph.transpose(x, [letters.index(letter) for letter in wanted])
         return graph.reshape(x, tuple(math.prod(length[letter] for letter in group) for group in groups))
 
-    while len(terms) > 1:
-
-        def work(pair: tuple[int, int]) -> tuple[bool, int]:
-            s, t = (set(terms[i][0]) for i in pair)
-            return not s & t, math.prod(length[letter] for letter in s | t)
-
-        i, j = min(((i, j) for j in range(len(terms)) for i in range(j)), key=work)
-        (t, b), (s, a) = terms.pop(j), terms.pop(i)
-        later = output + "".join(letters for letters, _ in terms)
-        batch, inner = ("".join(c for c in s if c in t and (c in later) == kept) for kept in (True, False))
-        rows, columns = ("".join(c for c in u if c not in v and c in later) for u, v in ((s, t), (t, s)))
-        if rows or columns:
-            product = graph.matmul(arrange(s, a, *batch, rows, inner), arrange(t, b, *batch, inner, columns))
-        else:
-            product = graph.multiply(arrange(s, a, *batch, inner), arrange(t, b, *batch, inner))
-            product = graph.sum(product, [len(batch)], product.shape[:-1])
-        letters = batch + rows + columns
-        terms.append((letters, graph.reshape(product, tuple(length[letter] for letter in letters))))
-    return arrange(*terms[0], *output)
+    batch, rows, columns = ("".join(c for c in output if (c in s, c in t) == kind) for kind in _PARTS)
+    if rows and columns and output.index(rows[0]) > output.index(columns[0]):
+        (s, a, rows), (t, b, columns) = (t, b, columns), (s, a, rows)
+    inner = "".join(c for c in (s if a.size >= b.size else t) if c in s and c in t and c not in output)
+    if not inner:  # nothing is contracted
+        a, b = (arrange(u, x, *[c if c in u else "" for c in output]) for u, x in ((s, a), (t, b)))
+        return graph.multiply(a, b)
+    if rows or columns:
+        product = graph.matmul(arrange(s, a, *batch, rows, inner), arrange(t, b, *batch, inner, columns))
+    else:
+        product = graph.multiply(arrange(s, a, *batch, *inner), arrange(t, b, *batch, *inner))
+        product = graph.sum(product, range(len(batch), product.ndim), shape)
+    letters = batch + rows + columns
+    product = graph.reshape(product, tuple(length[letter] for letter in letters))
+    return graph.transpose(product, [letters.index(letter) for letter in output])
 
 
-def _constant_rows(index: Any) -> tuple[np.ndarray, int] | None:
-    """The integers and the axis of an index such as `[rows]` or `[:, columns]`."""
-    *whole, last = index if type(index) is tuple and index else (index,)
-    last = last.constant if type(last) is Value else last
-    if isinstance(last, np.ndarray) and last.dtype.kind in "iu" and all(type(x) is slice for x in whole):
-        return (last.astype(np.intp, copy=False), len(whole)) if all(x == slice(None) for x in whole) else None
-    return None
+_PARTS = (True, True), (True, False), (False, True)  # a letter of the result is in both operands, or in one
+
+
+def _constant_rows(index: Any, shape: Shape) -> tuple[np.ndarray, int, Shape] | None:
+    """An index such as `[rows]`, `[:, columns]`, `[i, j]` or `[mask]`, as integers along one axis of a new shape."""
+    parts = [x.constant if type(x) is Value else x for x in (index if type(index) is tuple else (index,))]
+    whole = [type(x) is slice and x == slice(None) for x in parts]
+    if all(whole):
+        return None
+    axis = whole.index(False)
+    arrays = [np.asarray(x) if type(x) is list else x for x in parts[axis : len(parts) - whole[::-1].index(False)]]
+    if not all(type(x) is np.ndarray and x.ndim and x.dtype.kind in "iub" for x in arrays):
+        return None
+    arrays = [y for x in arrays for y in (x.nonzero() if x.dtype.kind == "b" else [x.astype(np.intp, copy=False)])]
+    merged = shape[axis : axis + len(arrays)]
+    places = np.ravel_multi_index(arrays, merged, "wrap") if len(arrays) > 1 else arrays[0]
+    return places, axis, (*shape[:axis], math.prod(merged), *shape[axis + len(arrays) :])
 
 
 def _only_reshapes(index: Any, before: Shape, after: Shape) -> bool:
@@ -185,28 +222,37 @@ def _only_reshapes(index: Any, before: Shape, after: Shape) -> bool:
 
 
 def _getitem(graph: Algebra, shape: Shape, x: Value, index: Any) -> Value | None:
-    if rows := _constant_rows(index):
-        return graph.call(kernels.take, (x, graph.constant(rows[0]), rows[1]), shape, x.dtype)
+    if rows := _constant_rows(index, x.shape):
+        places, axis, seen = rows
+        return graph.call(kernels.take, (graph.reshape(x, seen), graph.constant(places), axis), shape, x.dtype)
     return graph.reshape(x, shape) if _only_reshapes(index, x.shape, shape) else None
 
 
 def _scatter(graph: Algebra, shape: Shape, _: Shape, dtype: Any, *pairs: Any) -> Value:
-    terms, rest = [], []
+    """Values at equal arrays of indices are added first, and those at single places are stacked and added at once."""
+    terms, rest, singles = [], [], []
+    by_places: dict[Any, Value] = {}
     for index, g in zip(pairs[::2], pairs[1::2]):
         plain = type(g) is Value and g.dtype == dtype
-        factor, base = split_factor(g)
-        if plain and (rows := _constant_rows(index)):
-            key = (scatter, graph.constant(rows[0]).number, shape, rows[1], dtype)
-            if key not in graph.known:
-                graph.known[key] = kernels.scatter_rows(rows[0], shape, rows[1], dtype)
-            terms.append(graph.scale(factor, graph.call(graph.known[key], (base,), shape, dtype)))
+        parts = index if type(index) is tuple else (index,)
+        if plain and len(pairs) > 8 and parts and all(type(part) is int for part in parts):
+            singles.append((parts, g))
+        elif plain and (rows := _constant_rows(index, shape)):
+            key = graph.constant(rows[0]), *rows[1:]
+            by_places[key] = graph.elementwise(np.add, (by_places[key], g), dtype) if key in by_places else g
         elif plain and _only_reshapes(index, shape, g.shape):
             terms.append(graph.reshape(g, shape))
         else:
             rest += [index, g]
-    total = graph.call(scatter.fun, (shape, dtype, *rest), shape, dtype) if rest else terms.pop()
+    for count in sorted({len(parts) for parts, _ in singles}):
+        indices, values = zip(*[single for single in singles if len(single[0]) == count])
+        stack = graph.call(anp.array_from_args.fun, ((), {}, *values), (len(values), *shape[count:]), dtype)
+        places = np.ravel_multi_index(tuple(zip(*indices)), shape[:count], "wrap")
+        terms.append(graph.adder(stack, places, (math.prod(shape[:count]), *shape[count:]), 0))
+    terms += [graph.adder(g, places.constant, seen, axis) for (places, axis, seen), g in by_places.items()]
+    total = graph.call(scatter.fun, (shape, dtype, *rest), shape, dtype) if rest else graph.reshape(terms.pop(), shape)
     for term in terms:
-        total = graph.elementwise(np.add, (total, term), dtype)
+        total = graph.elementwise(np.add, (total, graph.reshape(term, shape)), dtype)
     return total
 
 
@@ -234,6 +280,9 @@ _TRANSLATIONS: dict[Any, Callable[..., Value | None]] = {
     getattr(anp.numpy_wrapper, "_primitive_mean", anp.mean): _mean,
     norm: _norm,
     anp.trace: _trace,
+    anp.diag: _diag,
+    anp.linalg.inv: _inv,
+    anp.linalg.solve: _solve,
     anp.matmul: _matmul,
     anp.dot: _dot,
     numpy_vjps.dot_adjoint_0: _dot_adjoint(True),

@@ -80,7 +80,10 @@ def norm_rule(positions: Any, result: Any, args: Any, kwargs: Any) -> Any:
     return lambda g: rule(anp.reshape(g, kept))
 
 
+_BASIC = (int, slice, np.integer)
+
+
 def is_basic(index: Any) -> bool:
     """Whether an index holds no array, so that it reads each entry at most once."""
     parts = index if type(index) is tuple else (index,)
-    return all(part is None or part is ... or isinstance(part, int | slice | np.integer) for part in parts)
+    return all(part is None or part is ... or isinstance(part, _BASIC) for part in parts)

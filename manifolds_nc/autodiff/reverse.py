@@ -8,7 +8,7 @@ import numpy as np
 from autograd.core import primitive_vjps
 from autograd.numpy.numpy_vjps import unbroadcast
 
-from .boxes import DiscreteBox, RecordingBox
+from .boxes import RecordingBox
 from .primitives import scatter
 from .tape import Operation, Tape, getitem, item, where
 
@@ -32,13 +32,7 @@ def pull_back(
             add(operation, scatter(np.shape(operation.value), np.result_type(operation.value), *reads.pop(operation)))
         return sums.pop(operation, None)
 
-    def boxed(x: Any) -> Any:
-        if type(x) is not Operation:
-            return x
-        if isinstance(x.value, tuple | list):
-            return x.box(tape.level)
-        return (RecordingBox if x.active else DiscreteBox)(x.value, tape.level, x)
-
+    boxed = tape.boxed
     for output, seed in zip(outputs, seeds):
         if isinstance(output, RecordingBox) and output._node.active:
             add(output._node, seed)
@@ -84,8 +78,8 @@ def _fit(term: Any, value: Any) -> Any:
     return term
 
 
-# These stand in for rules of autograd's that look at values or leave float32. Each gives the same numbers, or returns
-# None where it does not apply.
+# These stand in for rules of autograd's that look at values, leave float32 or repeat work. Each gives the same
+# numbers, or returns None where it does not apply.
 
 
 def _eigh(positions: Any, result: Any, args: Any, kwargs: Any) -> Any:
@@ -115,8 +109,21 @@ def _power(positions: Any, result: Any, args: Any, kwargs: Any) -> Any:
     return (lambda g: [g * p * x ** (p - 1)]) if type(p) in (int, float) and p else None
 
 
+def _divide(positions: Any, result: Any, args: Any, kwargs: Any) -> Any:
+    if result.dtype.kind != "f":
+        return None
+    return lambda g: [-(g * result / args[1]) if i else g / args[1] for i in positions]
+
+
 def _where(positions: Any, result: Any, args: Any, kwargs: Any) -> Any:
     return lambda g: [(0.0, where(args[0], g, 0), where(args[0], 0, g))[i] for i in positions]
 
 
-_RULES = {anp.linalg.eigh: _eigh, anp.sort: _sort, anp.power: _power, where: _where}
+_RULES = {
+    anp.linalg.eigh: _eigh,
+    anp.sort: _sort,
+    anp.power: _power,
+    anp.divide: _divide,
+    anp.true_divide: _divide,
+    where: _where,
+}

@@ -14,6 +14,7 @@ from autograd.tracer import Node, isbox, notrace_primitives, primitive
 from ..backend import Array
 from ..backend.shadow import Refusal, shadow
 from .boxes import DiscreteBox, RecordingBox
+from .expansions import expansion_of
 from .primitives import pick, scatter, sparse_product, unpick
 
 getitem = ArrayBox.__getitem__
@@ -136,6 +137,14 @@ class Tape:
         """For an array on the GPU, which cannot meet shadows itself."""
         return Operation.new_root(self, array, (), None, [array]).box(self.level)
 
+    def boxed(self, x: Any) -> Any:
+        """An operation's argument as the cost saw it."""
+        if type(x) is not Operation:
+            return x
+        if isinstance(x.value, tuple | list):
+            return x.box(self.level)
+        return (RecordingBox if x.active else DiscreteBox)(x.value, self.level, x)
+
     def refuse(self, reason: str) -> None:
         self.refusal = self.refusal or reason
         if self.shadows:
@@ -152,7 +161,11 @@ def is_ours(function: Any) -> bool:
 
 
 def make_box(value: Any, level: int, node: Any) -> Any:
-    return node.box(level) if type(node) is Operation else None
+    if type(node) is not Operation:
+        return None
+    expand = node.active and node.function and type(node.function.fun) is not np.ufunc and expansion_of(node.function)
+    parts = expand(*map(node.tape.boxed, node.args), **node.kwargs) if expand else None
+    return node.box(level) if parts is None else parts
 
 
 def unbox(x: Any) -> Any:

@@ -14,11 +14,12 @@ from ..backend import trees, xp
 from ..problem import Evaluation, Objective, Problem
 from ..problem.constraints import Multipliers
 from . import archive
+from .options import Options
 from .result import Result, from_record, record
 from .solver import Solver, Status
 
 if TYPE_CHECKING:
-    from .run import Options, Run
+    from .run import Run
 
 _OF_OBJECTIVE = ("rng", "chosen_start", "evaluations", "lasting", "largest_size", "largest_cost")
 _OF_RUN = ("at", "rows", "points", "stuck", "refreshed")
@@ -29,7 +30,7 @@ _CUT_SHORT = (Status.MAX_TIME, Status.STOPPED)
 class Checkpoint:
     """`runs` are the starts that have ended, and `entropy` seeds the later ones."""
 
-    def __init__(self, path: Any, problem: Problem, solver: Solver, starts: int, options: "Options") -> None:
+    def __init__(self, path: Any, problem: Problem, solver: Solver, starts: int, options: Options) -> None:
         if not isinstance(path, str | os.PathLike):
             raise TypeError(f"checkpoint is {path!r:.60}, expected the path of a file.")
         self.path, self.problem, self.solver, self.options = Path(path), problem, solver, options

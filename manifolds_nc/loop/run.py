@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
 
@@ -12,39 +11,12 @@ from ..backend import trees, xp
 from ..manifolds.base import Point
 from ..problem import Evaluation
 from . import diagnosis
+from .options import Options, State
 from .progress import Progress
 from .result import Result
 from .second_look import better_point, lifted_point
 from .solver import Solver, Status, Stop
 from .stopping import Test
-
-MAX_ITERATIONS = 10_000
-
-
-@dataclass(frozen=True)
-class State:
-    """What a callback sees after each step. It may keep it."""
-
-    iteration: int
-    point: Point
-    cost: float
-    gradient_norm: float
-
-
-@dataclass(frozen=True)
-class Options:
-    tol: float | None
-    relative_gap: float | None
-    max_iterations: int | None
-    deadline: float  # on the clock of perf_counter
-    callback: Callable[[State], Any] | None
-    keep_every: int | None
-    progress: bool | None
-    on_device: bool = False  # whether the user's own arrays are, and so those that the user is handed
-
-    @property
-    def limit(self) -> int:
-        return MAX_ITERATIONS if self.max_iterations is None else int(self.max_iterations)
 
 
 class Run:
@@ -269,12 +241,6 @@ class Run:
         status, name = (Status.MAX_ITERATIONS, "max_iterations") if of_iterations else (Status.MAX_TIME, "max_time")
         fault = self._improved() and diagnosis.unbounded(self.at)
         hint = diagnosis.wrong_gradient(self.at)
-        return fault or Stop(
-            status,
-            f"Reached {name} at a gradient norm of {self.at.gradient_norm:.2g}. "
-            + (
-                hint.message
-                if hint
-                else f"Raise {name}, pass start=result.point, or try another solver or a preconditioner."
-            ),
-        )
+        advice = f"Raise {name}, pass start=result.point, or try another solver or a preconditioner."
+        advice = hint.message if hint else advice
+        return fault or Stop(status, f"Reached {name} at a gradient norm of {self.at.gradient_norm:.2g}. {advice}")

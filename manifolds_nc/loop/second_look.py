@@ -33,13 +33,9 @@ def lifted_point(at: Evaluation) -> Evaluation | None:
         point = at.frame.lifted(at.euclidean_gradient, share)
         if point is None:
             break
-        if (new := at.objective(point)).finite and new.cost < at.cost - _noise(at):
+        if (new := at.objective(point)).finite and new.cost < at.cost - at.noise:
             return new
     return None
-
-
-def _noise(at: Evaluation) -> float:
-    return 64 * at.objective.epsilon * at.terms
 
 
 def _newton_step(at: Evaluation, hessian: Callable[[Array], Array], products: int, enough: float) -> Array:
@@ -63,7 +59,7 @@ def _newton_step(at: Evaluation, hessian: Callable[[Array], Array], products: in
 
 def _follow(at: Evaluation, step: Array, shortest: float) -> Evaluation | None:
     """The lowest point along the step, among multiples that differ by factors of four."""
-    slope, noise = float(at.inner(at.flat_gradient, step)), _noise(at)
+    slope, noise = float(at.inner(at.flat_gradient, step)), at.noise
     if not slope < 0:
         return None
     t = max(1.0, min(4 * noise / -slope, at.unit / at.norm(step)))

@@ -15,8 +15,9 @@ from ..problem.start import first_evaluation, random_evaluation, unevaluated_sta
 from .checkpoint import Checkpoint
 from .estimating import EstimatingRun
 from .executor import side_by_side
+from .options import Options
 from .result import Result
-from .run import Options, Run
+from .run import Run
 from .solver import Solver, Status
 
 

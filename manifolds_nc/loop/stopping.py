@@ -68,11 +68,8 @@ class Test:
             return None
         if _is_rounding(at):
             return _ZERO
-        return (
-            _NEAR
-            if at.gradient_norm <= at.objective.probe / 8 * at.reach(at.flat_gradient) * at.smooth_curvature()
-            else None
-        )
+        resolved = at.objective.probe / 8 * at.reach(at.flat_gradient) * at.smooth_curvature()
+        return _NEAR if at.gradient_norm <= resolved else None
 
     def _proven(self, at: Evaluation) -> str | None:
         self._certified_norm = at.gradient_norm

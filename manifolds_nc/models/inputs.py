@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..autodiff.boxes import is_operator
-from ..backend import Array, xp
+from ..backend import Array, is_operator, xp
 
 
 def numbers(x: Any, name: str) -> Any:

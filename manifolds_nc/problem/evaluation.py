@@ -62,7 +62,7 @@ class Evaluation:
         elif name == "_convert":
             self._convert = self.frame.hessian(self.euclidean_gradient)
         elif name == "_product":
-            self._product = unless_undefined(self.objective.derivatives.hessian, trees.leaves(self.point))
+            self._product = unless_undefined(self.objective.paced().hessian, trees.leaves(self.point))
         return object.__getattribute__(self, name)
 
     def evaluate(self, results: Any = None, along: Array = None) -> "Evaluation":
@@ -120,6 +120,11 @@ class Evaluation:
     def terms(self) -> float:
         """The size of the numbers whose rounding errors are in the cost."""
         return abs(self.cost) + self.frame.cancelled(self.euclidean_gradient) * self.size
+
+    @property
+    def noise(self) -> float:
+        """A change in the cost that rounding could explain."""
+        return 64 * self.objective.epsilon * self.terms
 
     def reach(self, w: Array) -> float:
         """`unit` for one direction, which may change only parts of the point that are far smaller than the whole."""
@@ -203,9 +208,8 @@ class Evaluation:
         given = self.point, self.tangent(self.project(w))
         v = objective.preconditioner(*(given if objective.problem.trusted else trees.copy(given)))
         result = self.project(self.flatten(self._like_point(checked_arrays("preconditioner", self.point, v))))
-        if not float(self.inner(result, w / (self.norm(w) or 1))) >= -1e-3 * self.norm(result) and math.isfinite(
-            self.norm(w)
-        ):
+        length = self.norm(w)
+        if math.isfinite(length) and not float(self.inner(result, w / (length or 1))) >= -1e-3 * self.norm(result):
             raise ValueError("preconditioner gave NaN or turned a vector round, expected it to be positive definite.")
         return result
 
@@ -219,10 +223,8 @@ class Evaluation:
     def smooth_curvature(self) -> float:
         """The size of `probed`, over the longest step that a shorter one confirms. Across a kink none does: zero."""
         reach, longer = self.reach(self.flat_gradient), abs(self.probed)
-        h, shortest = (
-            self.objective.probe * reach,
-            256 * self.objective.epsilon * min(reach, max(self.size, 1e-4 * reach)),
-        )
+        h = self.objective.probe * reach
+        shortest = 256 * self.objective.epsilon * min(reach, max(self.size, 1e-4 * reach))
         confirmed = False
         while h > shortest:
             h /= 4
@@ -284,7 +286,11 @@ class ForeignEvaluation(Evaluation):
 
 def _results(objective: "Objective", point: Point) -> Any:
     arrays = (point,) if objective.is_array else trees.leaves(point)
-    return unless_undefined(objective.derivatives.evaluate, arrays) or (math.nan, *[x * math.nan for x in arrays])
+    return results_or_nan(objective.paced().evaluate, arrays)
+
+
+def results_or_nan(evaluate: Callable[..., Any], arrays: Any) -> Any:
+    return unless_undefined(evaluate, arrays) or (math.nan, *[x * math.nan for x in arrays])
 
 
 def unless_undefined(function: Callable[..., Any], arrays: Any) -> Any:

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..autodiff import Derivatives, scalar
-from ..autodiff.boxes import is_operator
-from ..backend import Array, trees, xp
+from ..backend import Array, is_operator, trees, xp
 from ..manifolds import Manifold
 from ..manifolds.base import Point
 from .calls import caller

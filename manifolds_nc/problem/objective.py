@@ -1,9 +1,11 @@
 """A problem as solvers see it, always minimised."""
 
+import math
 from typing import Any
 
 import numpy as np
 
+from ..autodiff import Derivatives
 from ..backend import trees, xp
 from ..manifolds import Frame, Manifold
 from ..manifolds.base import Point
@@ -35,7 +37,7 @@ class Objective:
         self.penalize(None)
         self.rng, self.chosen_start = rng, chosen_start
         self.iteration = 0  # the number of the step being taken, from 1
-        self.evaluations = 0
+        self.evaluations, self._due = 0, 0.0
         self.lasting: dict[str, Any] = {}  # for what a solver keeps through a second `init` within one run
         self.largest_size = self.largest_cost = 0.0  # so far in this run
 
@@ -62,6 +64,12 @@ class Objective:
         self.derivatives: Any = (
             self.problem.penalized(self._plain, self.like, self.imposed, multipliers) if multipliers else self._plain
         )
+
+    def paced(self) -> Any:
+        """The derivatives, in the form that suits the length of the run so far."""
+        if self.evaluations >= self._due:
+            self._due = self._plain.pace(self.evaluations) if isinstance(self._plain, Derivatives) else math.inf
+        return self.derivatives
 
     def __call__(self, point: Point) -> Evaluation:
         return self.at(self.manifold.frame(point))

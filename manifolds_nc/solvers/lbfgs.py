@@ -1,8 +1,8 @@
 from collections import deque
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
+from .. import arguments
 from ..backend import Array, xp
 from ..loop import Stop
 from ..problem import Evaluation, Objective
@@ -81,8 +81,8 @@ class LBFGS(Descent):
     memory: int | None = None
 
     def __post_init__(self) -> None:
-        if self.memory is not None and not (isinstance(self.memory, Integral) and 1 <= self.memory <= 1000):
-            raise ValueError(f"memory is {self.memory!r}, expected an integer from 1 to 1000.")
+        if self.memory is not None and arguments.count(self.memory, "memory") > 1000:
+            raise ValueError(f"memory is {self.memory}, expected at most 1000.")
 
     def init(self, objective: Objective, at: Evaluation) -> Any:
         if objective.opaque:

@@ -57,15 +57,13 @@ def negative_curvature(at: Evaluation) -> tuple[Array, float] | None:
 
 def _follow(at: Evaluation, direction: Array, curvature: float) -> Evaluation | None:
     """A point either way along the direction that is lower than the gradient and rounding can explain."""
-    objective = at.objective
-    noise = objective.epsilon * at.terms
     reach = at.reach(direction)
     for t in [reach / 4, -reach / 4, *(reach / 4**k for k in range(2, 8) if curvature < 0)]:
         new = at.move(t * direction)
         last = t * float(new.inner(new.flat_gradient, direction))
         explained = 2 * at.gradient_norm * abs(t)
         change = at.change(new, 0.0, last, direction, math.inf)
-        if new.finite and change < -explained and (new.cost < at.cost - 64 * noise or _is_steep(new, last, t)):
+        if new.finite and change < -explained and (new.cost < at.cost - at.noise or _is_steep(new, last, t)):
             return new
     return None
 

@@ -8,7 +8,6 @@ from ...backend import Array
 from .. import kernels
 from ..algebra import Algebra
 from ..graph import Shape, Value
-from ..primitives import scatter
 
 
 def _copy(x: Array) -> Array:
@@ -26,7 +25,6 @@ class Batch:
         self.source, self.graph, self.count, self.lead = source, Algebra(), count, int(leading)
         self.many: dict[Value, Value] = {}
         self.shared: dict[Value, Value] = {}
-        self.adders = {f: key for key, f in source.known.items() if type(key) is tuple and key[0] is scatter}
 
     def shape(self, shape: Shape) -> Shape:
         return (self.count, *shape) if self.lead else (*shape, self.count)
@@ -83,11 +81,7 @@ class Batch:
         return (slice(None), *parts) if self.lead else (*parts, slice(None))
 
     def adder(self, g: Value, places: np.ndarray, shape: Shape, axis: int) -> Value:
-        shape, axis, known = self.shape(shape), axis + self.lead, self.graph.known
-        key = (scatter, self.graph.constant(places).number, shape, axis, g.dtype)
-        if key not in known:
-            known[key] = kernels.scatter_rows(places, shape, axis, g.dtype)
-        return self.graph.call(known[key], (g,), shape, g.dtype)
+        return self.graph.adder(g, places, self.shape(shape), axis + self.lead)
 
     def widened(self, x: Value, dtype: Any) -> Value:
         """A stand-in for the argument in this precision."""

@@ -21,7 +21,7 @@ def rule_for(batch: Batch, value: Value) -> Callable[..., Value | None] | None:
     function = value.function
     if value in batch.source.summed:
         return _sum
-    if function in batch.adders:
+    if value in batch.source.added:
         return _add_rows
     if function is np.where or type(function) is np.ufunc and function.signature is None:
         return _elementwise
@@ -103,8 +103,8 @@ def _getitem(batch: Batch, value: Value, x: Any, index: Any) -> Value | None:
 
 
 def _add_rows(batch: Batch, value: Value, g: Value) -> Value:
-    _, number, shape, axis, _ = batch.adders[value.function]
-    return batch.adder(batch.many[g], batch.source.values[number].constant, shape, axis)
+    indices, axis = batch.source.added[value]
+    return batch.adder(batch.many[g], indices.constant, value.shape, axis)
 
 
 def _scatter(batch: Batch, value: Value, shape: Shape, dtype: Any, *pairs: Any) -> Value | None:
@@ -190,7 +190,7 @@ def _einsum(batch: Batch, value: Value, subscripts: Any, *args: Any, **kwargs: A
 
 
 def _stacked(batch: Batch, value: Value, *args: Any, **kwargs: Any) -> Value | None:
-    """A function that takes leading axes by itbatch."""
+    """A function that takes leading axes by itself."""
     arrays, name = [x for x in args if type(x) is Value], name_of(value)
     if not all(getattr(x, "broadcasts", True) for x in args) or name == "solve" and arrays[-1].ndim < 2:
         return None
@@ -227,7 +227,7 @@ _NAMED: dict[str, Any] = {
     for rule, names in {
         _stacked: " ".join(STACKED | ALIGNED),
         _entrywise: "_astype astype clip nan_to_num real round sinc",
-        _reduce: "all amax amin any argmax argmin cumsum logsumexp max mean min prod std sum var",
+        _reduce: "all amax amin any argmax argmin cumsum finite_max logsumexp max mean min prod std sum var",
         _rearrange: "broadcast_to diag diagonal expand_dims flip make_diagonal moveaxis ravel repeat reshape roll"
         " swapaxes tile transpose tril triu",
         _trace: "trace",

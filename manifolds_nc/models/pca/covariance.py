@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...autodiff.boxes import is_operator
-from ...backend import Array, xp
+from ...backend import Array, is_operator, xp
 from ...manifolds.orthogonal import householder
 from ..inputs import numbers, refuse_non_finite
 from .matrices import READ, Matrix

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...autodiff.boxes import is_operator
-from ...backend import Array, xp
+from ...backend import Array, is_operator, xp
 from ..inputs import numbers, refuse_non_finite
 
 READ = 20  # operations that take as long as reading one entry from memory

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...autodiff.boxes import is_operator
-from ...backend import Array, xp
+from ...backend import Array, is_operator, xp
 from ...solvers.oja.learner import stacked
 from ..inputs import frobenius, numbers, refuse_non_finite
 from .covariance import Covariance, check_scale, column_means, median_row, needs_shift, slices

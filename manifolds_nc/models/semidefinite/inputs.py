@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from ...autodiff.boxes import is_operator
-from ...backend import xp
+from ...backend import is_operator, xp
 from ..inputs import numbers, refuse_non_finite
 
 LARGEST_ORDER = 10**7

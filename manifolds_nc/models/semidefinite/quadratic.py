@@ -7,8 +7,7 @@ import scipy
 from autograd import value_and_grad
 
 from ... import arguments
-from ...autodiff.boxes import is_operator
-from ...backend import Array, xp
+from ...backend import Array, is_operator, xp
 from ...linalg import matmul
 from ...loop import Solver
 from ...manifolds import Euclidean

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from ...autodiff import loops
 from ...autodiff.batching import batched, steps_of
-from ...autodiff.codegen import compile_graph
 from ...backend import Array, xp
 from ...problem import Objective
-from ...problem.evaluation import unless_undefined
+from ...problem.evaluation import results_or_nan, unless_undefined
 
 _TRIES = 8  # since the first points may make the replay raise, or be where the cost is all rounding
 _CACHED = 2**16  # entries in the largest array of a batch, beyond which the points go in several
@@ -39,10 +39,10 @@ class Costs:
     # A checkpoint leaves these out, and they are made again.
     _replay: Callable[..., Any] | None = None
     _program, _tries = None, _TRIES
+    planned = 0  # calls, where that is known beforehand
 
     def __init__(self, objective: Objective, rows: int | None = None) -> None:
         self.objective, self.rows = objective, rows
-        self.compiled = False  # whether the run is long enough to load numba
         self.same_rows = False  # whether to take those of the last call again
 
     def __call__(self, arrays: Sequence[Array]) -> Sequence[Array]:
@@ -80,13 +80,6 @@ class Costs:
         if self._replay and getattr(self.source, "program", None) is not self._program:
             self._replay, self._tries = None, _TRIES
 
-    def _forms(self) -> Any:
-        if not self.compiled:
-            return {}
-        from ...autodiff.elementary import FORMS
-
-        return FORMS
-
     def _draw(self, count: int) -> np.ndarray:
         if not self.same_rows:
             self.index = self.objective.rng.integers(self.objective.derivatives.count, size=(count, self.rows or 0))
@@ -95,7 +88,7 @@ class Costs:
     def _one(self, arrays: Sequence[Array], index: Array = None) -> Sequence[Array]:
         derivatives = self.objective.derivatives
         function = derivatives.evaluate if index is None else lambda *arrays: derivatives.batch(arrays, index)
-        return unless_undefined(function, arrays) or (math.nan, *[x * math.nan for x in arrays])
+        return results_or_nan(function, arrays)
 
     def _each(self, arrays: Sequence[Array], index: Array = None) -> list[Array]:
         results = [self._one(row, None if index is None else index[i]) for i, row in enumerate(zip(*arrays))]
@@ -128,7 +121,8 @@ class Costs:
 
         def compiled(outputs: Sequence[Any]) -> Callable[..., Any]:
             program = *many[:2], outputs
-            function = self.source.compile(*program) if device else compile_graph(*program, forms=self._forms())
+            repays = not device and self.planned * count / width >= loops.break_even(many[0], many[2])
+            function = self.source.compile(*(loops.fuse(*program) if repays else program))
             return function if whole else _in_parts(function, width, count)
 
         self._gradients: Callable[[], Any] = cache(lambda: compiled(many[2][1:]))

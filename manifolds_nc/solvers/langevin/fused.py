@@ -46,7 +46,6 @@ class FusedChains(Chains):
         super().__init__(*args)
         self.sphere, self.shape = type(self.motions[0].manifold) is Sphere, self.pieces[0][1]
         self.place: Any = None
-        self.costs.compiled = True
 
     def _own(self, at: Place) -> Place:
         """The place, in arrays that the kernels may write to."""

@@ -7,7 +7,7 @@ import numpy as np
 from ... import arguments
 from ...backend import trees
 from ...loop import Solver, Status, Stop
-from ...loop.run import MAX_ITERATIONS
+from ...loop.options import MAX_ITERATIONS
 from ...problem import Evaluation, FiniteSum, Objective, Problem
 from ..schedules import Step, check_step, step_at
 from ..stochastic import diverged

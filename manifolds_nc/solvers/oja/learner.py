@@ -3,8 +3,7 @@
 import math
 from typing import Any
 
-from ...autodiff.boxes import is_operator
-from ...backend import Array, cuda, xp
+from ...backend import Array, cuda, is_operator, xp
 
 
 class Learner:

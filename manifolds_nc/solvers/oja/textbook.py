@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...autodiff.boxes import is_operator
-from ...backend import Array, xp
+from ...backend import Array, is_operator, xp
 from ...manifolds.orthogonal import householder
 from .learner import Learner, block_rows
 
