@@ -4,7 +4,7 @@ import autograd.numpy as np
 
 import manifolds_nc as mnc
 
-from .instance import Instance, with_spectrum
+from .instance import Instance, random_edges, with_spectrum
 
 
 def brockett(n: int, seed: int = 0) -> Instance:
@@ -36,8 +36,7 @@ def joint_diagonalisation(n: int, seed: int = 0) -> Instance:
 def rotation_synchronisation(count: int, seed: int = 0) -> Instance:
     """Rotations from the exact relative rotations along a random graph's edges."""
     rng, manifold = np.random.default_rng(seed), mnc.Power(mnc.SpecialOrthogonal(3), count)
-    truth, i = manifold.random_point(rng), np.repeat(np.arange(count), 8)
-    j = (i + rng.integers(1, count, len(i))) % count
+    truth, (i, j) = manifold.random_point(rng), random_edges(count, 8, rng)
     relative = truth[i] @ np.swapaxes(truth[j], 1, 2)
     return Instance(manifold, lambda R: np.sum((R[i] - relative @ R[j]) ** 2), 0.0)
 

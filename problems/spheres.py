@@ -25,4 +25,4 @@ def thomson(n: int, seed: int = 0) -> Instance:
         squared_distances = 2 - 2 * X.T @ X + identity
         return np.sum((1 - identity) / np.sqrt(squared_distances)) / 2
 
-    return Instance(mnc.Oblique(3, n), energy, THOMSON[n])
+    return Instance(mnc.Oblique(3, n), energy, THOMSON.get(n, np.nan))

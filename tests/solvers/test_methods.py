@@ -17,7 +17,7 @@ U = np.ones(3) / np.sqrt(3)
 @pytest.mark.parametrize(("solver", "size"), [*((solver, "small") for solver in SOLVERS), (None, "large")], ids=repr)
 def test_known_optima(name, solver, size):
     case = instance(name, size)
-    result = mnc.solve(case.problem(), solver, seed=1, starts=4 if name == "thomson" else 1)
+    result = mnc.solve(case.problem(), solver, seed=1, starts=4 if "thomson" in name else 1)
     assert result.converged, result.message
     assert_allclose(result.cost, case.optimum, rtol=1e-10, atol=1e-12)
 
