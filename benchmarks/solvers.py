@@ -5,7 +5,7 @@ from statistics import geometric_mean
 import manifolds_nc as mnc
 
 from .timing import header, row
-from .versus_pymanopt import cases, ours
+from .versus_pymanopt import ours, trials
 
 SOLVERS = [mnc.LBFGS(), mnc.ConjugateGradient(), mnc.TrustRegions()]
 
@@ -13,7 +13,7 @@ SOLVERS = [mnc.LBFGS(), mnc.ConjugateGradient(), mnc.TrustRegions()]
 def main(word, seed):
     if word not in "solvers":
         return
-    times = [[ours(case, start, solver)[0] for solver in SOLVERS] for _, case, start in cases("", seed)]
+    times = [[ours(trial, solver).seconds for solver in SOLVERS] for trial in trials("", seed)]
     header("Our solvers", "solver", "time over the quickest's, geometric mean", "at worst", "quickest on")
     for i, solver in enumerate(SOLVERS):
         ratios = [each[i] / min(each) for each in times]

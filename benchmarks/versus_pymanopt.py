@@ -1,110 +1,98 @@
-"""`problems/` with our default solver, against the best of pymanopt's three with autograd.
+"""`problems/` with our default solver, against pymanopt with three kinds of derivative, and against geoopt.
 
-Both go from the same start until the gradient norm has fallen by the same factor. The targets are for 1e-6, where a
-run of pymanopt's that gives up sooner counts too if it has closed all but 1e-8 of the gap in cost.
+All go from the same start until the gradient norm has fallen by 1e-6. Our evaluations are gradients, each with its
+cost, and Hessian products. pymanopt's are its calls of the cost, the gradient and the Hessian product, and geoopt's are
+gradients. The huge sizes run only when asked for by that word.
 """
 
+import gc
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from statistics import geometric_mean
 
-import autograd.numpy as np
-import pymanopt
-from pymanopt import manifolds, optimizers
+import numpy as np
 
 import manifolds_nc as mnc
-from problems import CASES, instance
+from problems import CASES, SIZES, instance, spheres
 
+from .pymanopt_peers import best, with_autograd, with_hand, with_jax
+from .race import BUDGET, FALL, Outcome, Trial
 from .timing import header, milliseconds, row, timed, verdict
 
-MEAN_TARGET, EACH_TARGET = 5, 1.5
-LOOSE, TIGHT = 1e-6, 1e-9
-PEERS = [optimizers.TrustRegions, optimizers.ConjugateGradient, optimizers.SteepestDescent]
+# Each peer's function from a trial to an outcome, and our targets for the geometric mean and for the worst case.
+PEERS = {
+    "autograd": (partial(best, with_autograd), 10, 3),
+    "jax": (partial(best, with_jax), 4, 1.5),
+    "by hand": (partial(best, with_hand), 3, None),
+    "geoopt": (lambda trial: import_module("benchmarks.geoopt_peer").best(trial), 3, None),
+}
+CAPS = {"small": 1, "large": 3, "huge": 30, "500 points": 12}  # seconds
 
 
-def their_manifold(M):
-    if isinstance(M, mnc.Product):
-        return manifolds.Product([their_manifold(factor) for factor in M.factors])
-    if isinstance(M, mnc.Power):
-        return manifolds.SpecialOrthogonalGroup(M.base.shape[0], k=M.count)
-    renamed = {mnc.SPD: manifolds.SymmetricPositiveDefinite, mnc.SpecialOrthogonal: manifolds.SpecialOrthogonalGroup}
-    return renamed[type(M)](M.shape[0]) if type(M) in renamed else getattr(manifolds, type(M).__name__)(*M.shape)
+def trial_of(name, size, seed=0):
+    case = spheres.thomson(500) if (name, size) == ("thomson", "500 points") else instance(name, size, seed)
+    return Trial(name, size, case, case.manifold.random_point(np.random.default_rng([seed, 2])), CAPS[size])
 
 
-def restate(case, start):
-    """A manifold, a cost and a start for pymanopt, which has no simplex or hyperboloid, and one metric on SPD."""
-    M = case.manifold
-    if isinstance(M, mnc.Simplex):
-        return manifolds.Sphere(*M.shape), lambda s: case.cost(s * s), np.sqrt(start)
-    if isinstance(getattr(M, "base", None), mnc.Hyperbolic):
-        i, j, distances = case.data
-
-        def stress(Z):
-            room = 1 - np.sum(Z**2, axis=1)
-            return np.sum(
-                (np.arccosh(1 + 2 * np.sum((Z[i] - Z[j]) ** 2, axis=1) / (room[i] * room[j])) - distances) ** 2
-            )
-
-        return manifolds.PoincareBall(M.base.dim, k=M.count), stress, start[:, 1:] / (1 + start[:, :1])
-    return their_manifold(M), case.cost, list(start) if isinstance(start, tuple) else start
+def trials(word="", seed=0):
+    sizes = SIZES if "huge" in word else SIZES[:2]
+    for name, size in [*((name, size) for name in CASES for size in sizes), ("thomson", "500 points")]:
+        if word in f"pymanopt {name} {size}":
+            yield trial_of(name, size, seed)
 
 
-def declare(manifold, cost):
-    return pymanopt.Problem(manifold, pymanopt.function.autograd(manifold)(cost))
+def theirs(peer, trial):
+    """The `Outcome` of a peer's best solver, or None if the peer lacks the manifold."""
+    return PEERS[peer][0](trial)
 
 
-def best_peer(case, start, fall):
-    manifold, cost, start = restate(case, start)
-    problem = declare(manifold, cost)
-    tol = fall * manifold.norm(start, problem.riemannian_gradient(start))
-    allowed = 1e-8 * (problem.cost(start) - case.optimum) if fall == LOOSE else -np.inf
-    best = (np.inf, "none arrives")
-    for peer in PEERS:
-        limits = {"max_iterations": 10**5, "max_cost_evaluations": 10**9, "max_time": min(1.5 * best[0], 10)}
-        solver = peer(min_gradient_norm=tol, min_step_size=1e-14, verbosity=0, **limits)
-        try:
-            with np.errstate(all="ignore"):
-                seconds, result = timed(lambda solver=solver: solver.run(declare(manifold, cost), initial_point=start))
-        except (np.linalg.LinAlgError, ArithmeticError, NotImplementedError):
-            continue
-        if (
-            result.gradient_norm <= tol
-            or result.cost - case.optimum <= allowed
-            and "time" not in result.stopping_criterion
-        ):
-            best = min(best, (seconds, peer.__name__))
-    return best
-
-
-def ours(case, start, solver=None, fall=LOOSE):
-    first = mnc.solve(case.problem(), start=start, max_iterations=0)
-    seconds, result = timed(
-        lambda: mnc.solve(case.problem(), solver, start=start, tol=fall * first.gradient_norm, seed=0)
+def ours(trial, solver=None):
+    case, start = trial.case, trial.start
+    tol = FALL * mnc.solve(case.problem(), start=start, max_iterations=0).gradient_norm
+    seconds, result = timed(lambda: mnc.solve(case.problem(), solver, start=start, tol=tol, seed=0), 2 * BUDGET)
+    return Outcome(
+        seconds if result.converged else np.inf, type(result.solver).__name__, result.evaluations, result.cost
     )
-    assert result.converged, result
-    return seconds, result, result.cost - case.optimum <= 1e-8 * (first.cost - case.optimum)
 
 
-def cases(word, seed):
-    for name in CASES:
-        for size in ("small", "large"):
-            if word in f"pymanopt {name} {size}":
-                case = instance(name, size, seed)
-                yield f"{name}, {size}", case, case.manifold.random_point(np.random.default_rng([seed, 2]))
+def cell(trial, outcome):
+    """Milliseconds, then the solver and its evaluations, and the cost unless that is known to be the least."""
+    if outcome is None:
+        return "no such manifold"
+    if outcome.seconds == np.inf:
+        return "does not arrive"
+    solver = "".join(filter(str.isupper, outcome.solver)) if outcome.solver.isalpha() else outcome.solver
+    cost = "" if trial.is_optimal(outcome.cost) else f", cost {outcome.cost:.9g}"
+    return f"{milliseconds(outcome.seconds)} ({solver}, {outcome.evaluations}{cost})"
+
+
+def summarise(peer, ratios):
+    _, mean_target, each_target = PEERS[peer]
+    ranked = sorted((ratio, name) for name, ratio in ratios.items() if ratio < np.inf)
+    print(f"\nAgainst {peer}: {len(ranked)} cases, and {len(ratios) - len(ranked)} on which it does not arrive.")
+    if ranked:
+        verdict("Geometric mean", ranked[0][0] and geometric_mean([ratio for ratio, _ in ranked]), mean_target)
+        if each_target:
+            verdict("Worst case", ranked[0][0], each_target)
+        print("\nWorst first: " + "; ".join(f"{name} {ratio:.2f}x" for ratio, name in ranked[:10]))
 
 
 def main(word, seed):
-    loose, tight = [], []
-    for name, case, start in cases(word, seed):
-        if not loose:
-            columns = "ours, ms", "evaluations", "pymanopt, ms", "its best", "ratio", "ratio at 1e-9"
-            header("Against pymanopt", "problem", *columns)
-        (seconds, result, is_global), (theirs, peer) = ours(case, start), best_peer(case, start, LOOSE)
-        loose.append(theirs / seconds)
-        tight.append(best_peer(case, start, TIGHT)[0] / ours(case, start, fall=TIGHT)[0])
-        name += "" if is_global else " (a local minimum)"
-        ratios = (f"{ratio:.1f}" if ratio < np.inf else "none arrives" for ratio in (loose[-1], tight[-1]))
-        row(name, milliseconds(seconds), result.evaluations, milliseconds(theirs), peer, *ratios)
-    if loose:
-        verdict("Geometric mean", geometric_mean([ratio for ratio in loose if ratio < np.inf]), MEAN_TARGET)
-        verdict("Worst case", min(loose), EACH_TARGET)
-        if arrived := [ratio for ratio in tight if ratio < np.inf]:
-            print(f"\nAt 1e-9: geometric mean {geometric_mean(arrived):.2f}x, worst case {min(arrived):.2f}x")
+    ratios = {peer: {} for peer in PEERS if peer != "geoopt" or find_spec("geoopt")}
+    for trial in trials(word, seed):
+        if not ratios["autograd"]:
+            columns = [column for peer in ratios for column in (peer, "ratio")]
+            header("Against pymanopt and geoopt: ms (solver, evaluations)", "problem", "ours", *columns)
+        name, mine = f"{trial.name}, {trial.size}", ours(trial)
+        cells = [cell(trial, mine)]
+        for peer, found in ratios.items():
+            if outcome := theirs(peer, trial):
+                found[name] = outcome.seconds / mine.seconds
+            cells += [cell(trial, outcome), f"{found[name]:.1f}" if found.get(name, np.inf) < np.inf else ""]
+        row(name, *cells)
+        gc.collect()
+        gc.freeze()  # or every later collection, timed or not, would walk through JAX and PyTorch
+    for peer, found in ratios.items():
+        if found:
+            summarise(peer, found)
