@@ -9,6 +9,7 @@ from statistics import median
 from types import SimpleNamespace
 
 import geoopt
+import numpy as np
 import torch
 from geoopt.optim import RiemannianAdam, RiemannianLineSearch, RiemannianSGD
 
@@ -37,7 +38,7 @@ MANIFOLDS = {
 SEARCHES = [("pr", "wolfe", 0.4), ("pr", "wolfe", 0.9), ("fr", "wolfe", 0.1), ("pr", "armijo", None)]  # CG, search, c2
 MOMENTA = [(1, 0.5), (1, 0.8), (0.3, 0.9)]  # the rate, in units of a line search's usual step, and the momentum
 ADAM_RATES = [0.3, 0.03]
-FAILURES = (torch.linalg.LinAlgError,)
+FAILURES = (RuntimeError,)  # a factorisation that fails, which TorchScript reports as no more than this
 
 
 def declare(trial):
@@ -64,7 +65,7 @@ def evaluate(cost, point):
 
 def norm(point, gradients=None):
     gradients = gradients or [x.manifold.egrad2rgrad(x, x.grad) for x in point]
-    return sum(x.manifold.inner(x, g).sum().item() for x, g in zip(point, gradients)) ** 0.5
+    return np.sqrt(sum(x.manifold.inner(x, g).sum().item() for x, g in zip(point, gradients)))
 
 
 def search(cost, point, tol, cg, method, c2):
@@ -82,8 +83,10 @@ def descend(cost, point, tol, kind, **options):
     optimizer = kind(point, **options)
     for step in count():
         value = evaluate(cost, point)
-        if not isfinite(value) or step % 5 == 0 and norm(point) <= tol:  # a norm costs a good part of a step
-            return value, isfinite(value)
+        if not isfinite(value):
+            return value, False
+        if step % 5 == 0 and not (size := norm(point)) > tol:  # a norm costs a good part of a step
+            return value, size <= tol
         optimizer.step()
 
 

@@ -19,15 +19,17 @@ SOLVERS = [optimizers.ConjugateGradient, optimizers.TrustRegions, optimizers.Ste
 LIMITS = {"max_iterations": 10**9, "max_cost_evaluations": 10**9, "min_step_size": 1e-14, "verbosity": 0}
 
 
-def their_manifold(M, **count):
+def their_manifold(M, **options):
     if isinstance(M, mnc.Product):
         return manifolds.Product([their_manifold(factor) for factor in M.factors])
     if isinstance(M, mnc.Power):
         return their_manifold(M.base, k=M.count)
+    if type(M) in (mnc.Stiefel, mnc.SpecialOrthogonal) and M.shape[1] <= 10:
+        options["retraction"] = "polar"  # the default, QR, goes through a Python loop over the matrices
     renamed = {mnc.SPD: manifolds.SymmetricPositiveDefinite, mnc.SpecialOrthogonal: manifolds.SpecialOrthogonalGroup}
     if type(M) in renamed:
-        return renamed[type(M)](M.shape[0], **count)
-    return getattr(manifolds, type(M).__name__)(*M.shape)
+        return renamed[type(M)](M.shape[0], **options)
+    return getattr(manifolds, type(M).__name__)(*M.shape, **options)
 
 
 def restate(case, start):

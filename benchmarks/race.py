@@ -24,7 +24,7 @@ class Trial(NamedTuple):
 
     def is_optimal(self, cost):
         first = self.case.cost(*self.start) if isinstance(self.start, tuple) else self.case.cost(self.start)
-        return cost - self.case.optimum <= GAP * (first - self.case.optimum)
+        return abs(cost - self.case.optimum) <= GAP * (first - self.case.optimum)
 
 
 class Outcome(NamedTuple):
