@@ -35,9 +35,6 @@ MANIFOLDS = {
     "SymmetricPositiveDefinite": geoopt.SymmetricPositiveDefinite,
     "PoincareBall": lambda: Ball(torch.tensor(1.0, dtype=torch.float64)),
 }
-SEARCHES = [("pr", "wolfe", 0.4), ("pr", "wolfe", 0.9), ("fr", "wolfe", 0.1), ("pr", "armijo", None)]  # CG, search, c2
-MOMENTA = [(1, 0.5), (1, 0.8), (0.3, 0.9)]  # the rate, in units of a line search's usual step, and the momentum
-ADAM_RATES = [0.3, 0.03]
 FAILURES = (RuntimeError,)  # a factorisation that fails, which TorchScript reports as no more than this
 
 
@@ -68,8 +65,8 @@ def norm(point, gradients=None):
     return np.sqrt(sum(x.manifold.inner(x, g).sum().item() for x, g in zip(point, gradients)))
 
 
-def search(cost, point, tol, cg, method, c2):
-    optimizer = RiemannianLineSearch(point, method, {"c2": c2} if c2 else None, cg)
+def search(cost, point, tol, rule, method, options):
+    optimizer = RiemannianLineSearch(point, method, options, rule)
     while True:
         value = optimizer.step(partial(evaluate, cost, point))
         # Wolfe's search leaves the gradient at the new point, and Armijo's only that at the last.
@@ -90,7 +87,15 @@ def descend(cost, point, tol, kind, **options):
         optimizer.step()
 
 
+def heavy_ball(point, **options):
+    optimizer = RiemannianSGD(point, **options)
+    for x in point:  # geoopt would start it at the Euclidean gradient, which can turn a rotation into a reflection
+        optimizer.state[x]["momentum_buffer"] = torch.zeros_like(x)
+    return optimizer
+
+
 def usual_step(cost, point):
+    """The median of a line search's first steps, which is the unit of the rates that SGD tries."""
     optimizer = RiemannianLineSearch(point, "wolfe", {"c2": 0.4})
     with suppress(*FAILURES):
         for _ in range(8):
@@ -109,10 +114,17 @@ def best(trial):
     def run(method, *settings, **options):
         return lambda wrap: method(wrap(cost), parameters(), tol, *settings, **options)
 
+    def cg(rule, method, **options):
+        return " ".join(map(str, ["CG", rule, method, *options.values()])), run(search, rule, method, options)
+
+    def sgd(share, momentum):
+        return f"SGD {share * unit:.2g} {momentum}", run(descend, heavy_ball, lr=share * unit, momentum=momentum)
+
+    def adam(rate):
+        return f"Adam {rate}", run(descend, RiemannianAdam, lr=rate)
+
     with warnings.catch_warnings(action="ignore"):  # of line searches that fail
         unit = usual_step(cost, first)
-        runs = {f"CG {cg} {method} {c2 or ''}".strip(): run(search, cg, method, c2) for cg, method, c2 in SEARCHES}
-        for rate, momentum in MOMENTA:
-            runs[f"SGD {rate * unit:.2g} {momentum}"] = run(descend, RiemannianSGD, lr=rate * unit, momentum=momentum)
-        runs |= {f"Adam {rate}": run(descend, RiemannianAdam, lr=rate) for rate in ADAM_RATES}
-        return race(trial, runs, FAILURES)
+        runs = [cg("pr", "armijo"), sgd(1, 0.5), cg("pr", "wolfe", c2=0.4), sgd(1, 0.8), adam(0.3), sgd(0.3, 0.9)]
+        runs += [cg("pr", "wolfe", c2=0.9), adam(0.03), cg("fr", "wolfe", c2=0.1)]
+        return race(trial, dict(runs), FAILURES)

@@ -58,11 +58,14 @@ def race(trial, runs, failures):
 
     A run takes a wrapper for the functions that it evaluates, and returns its last cost and whether its gradient has
     fallen far enough. One that gives up sooner counts too, if it is at the optimum. Each gets one try, capped at 1.2
-    times the best so far, and at a quarter of the trial's cap once three have failed. Only the winner is then timed.
+    times the best so far, and at a quarter of the trial's cap once three have failed. Those after the
+    third are skipped if there is a winner and two caps' time has gone. Only the winner is then timed.
     """
-    best = Outcome(np.inf, "none arrives", 0, np.nan)
+    best, whole = Outcome(np.inf, "none arrives", 0, np.nan), Watch(2 * trial.cap)
     with np.errstate(all="ignore"):
         for place, (name, run) in enumerate(runs.items()):
+            if place >= 3 and whole.seconds() > whole.cap and best.evaluations:
+                break
             watch = Watch(min(1.2 * best.seconds, trial.cap if place < 3 or best.evaluations else trial.cap / 4))
             try:
                 cost, has_fallen = run(watch)
