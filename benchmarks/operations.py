@@ -59,7 +59,9 @@ Case = namedtuple("Case", "manifold method n dtype")
 def quickly(function, budget=0.004):
     """As `timed`, with no pause, for sweeps over thousands of short calls. A call above 50 budgets is made once."""
     seconds = []
-    while len(seconds) < 100 and sum(seconds[1:]) < budget and sum(seconds) < 50 * budget:
+    while len(seconds) < 100 and sum(seconds) < 50 * budget:
+        if sum(seconds[1:]) > (budget if len(seconds) > 3 else 3 * budget):  # three calls outvote one pause
+            break
         began = time.perf_counter()
         result = function()
         seconds.append(time.perf_counter() - began)
