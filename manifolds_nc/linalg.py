@@ -71,6 +71,8 @@ def _symmetric(A: Array) -> Array:
 @piecewise_constant
 def _decompose(A: Array) -> tuple[Array, Array]:
     w, U = xp.eigh(_symmetric(A))
+    if type(w) is np.ndarray and w.size and w.min() >= 0:
+        return w, U
     # A singular matrix's zero eigenvalues come out with either sign.
     rounding = w.shape[-1] * xp.epsilon(w.dtype) * w[..., -1:]
     return xp.where((w < 0) & (w > -rounding), 0, w), U

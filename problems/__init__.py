@@ -37,7 +37,7 @@ CASES = {
     "canonical_polyadic": (tensors.canonical_polyadic, 6, 30, 65),
     "softmax_regression": (entropies.softmax_regression, 100, 2000, 20000),
     "entropic_transport": (entropies.entropic_transport, 15, 300, 950),
-    "gibbs_state": (entropies.gibbs_state, 5, 60, 130),
+    "gibbs_state": (entropies.gibbs_state, 4, 60, 130),
     "independent_components": (entropies.independent_components, 1600, 20000, 200000),
     "thomson_pairs": (pairwise.thomson_pairs, 12, 50, 160),
     "multidimensional_scaling": (pairwise.multidimensional_scaling, 12, 150, 475),

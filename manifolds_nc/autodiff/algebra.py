@@ -12,9 +12,11 @@ import numpy as np
 from . import kernels
 from .graph import Graph, Shape, Value
 
+_NUMBERS = (int, float, np.floating, np.integer)
+
 
 def is_number(x: Any) -> bool:
-    return isinstance(x, int | float | np.floating | np.integer)
+    return isinstance(x, _NUMBERS)
 
 
 def shape_of(x: Any) -> Shape:
@@ -27,12 +29,15 @@ def made_by(x: Any, function: Any) -> bool:
 
 def split_factor(x: Any) -> tuple[float, Any]:
     # Moving an extreme factor could make an intermediate result overflow.
-    return x.args if made_by(x, kernels.scale) and 1e-6 < abs(x.args[0]) < 1e6 else (1.0, x)
+    return x.args if type(x) is Value and x.function is kernels.scale and 1e-6 < abs(x.args[0]) < 1e6 else (1.0, x)
 
 
 def joint_shape(*shapes: Shape) -> Shape:
-    distinct = set(shapes) - {()}
-    return np.broadcast_shapes(*distinct) if len(distinct) > 1 else max(shapes)
+    joint: Shape = ()
+    for shape in shapes:
+        if shape != joint:
+            joint = np.broadcast_shapes(joint, shape) if joint and shape else joint or shape
+    return joint
 
 
 class Algebra(Graph):
@@ -85,7 +90,7 @@ class Algebra(Graph):
         inner, base = split_factor(x)
         if inner != 1 and 1e-6 < abs(factor) < 1e6:
             return self.scale(factor * inner, base)
-        return self._plain(kernels.scale, (float(factor), x), x.dtype)
+        return self._plain(kernels.scale, (float(factor), x), x.shape, x.dtype)
 
     def reshape(self, x: Value, shape: Shape) -> Value:
         factor, x = split_factor(x)
@@ -121,26 +126,30 @@ class Algebra(Graph):
         return self.known[test, x.number]
 
     def elementwise(self, function: Any, args: Sequence[Any], dtype: Any) -> Value:
-        shape = joint_shape(*map(shape_of, args))
-        inner = [x.args[0] if made_by(x, kernels.broadcast) else x for x in args]
-        if any(type(x) is Value for x in inner):
-            args = inner
-        arrays = [x for x in args if shape_of(x)]
-        if arrays and all(x.function is kernels.transpose and x.args[1] == arrays[0].args[1] for x in arrays):
-            upright = self.elementwise(function, [x.args[0] if shape_of(x) else x for x in args], dtype)
-            return self.broadcast(self.transpose(upright, arrays[0].args[1]), shape)
-        result = None
-        if function in _ARITHMETIC and all(x.dtype == dtype for x in args if type(x) is Value) and dtype.kind == "f":
-            result = _ARITHMETIC[function](self, *args)
-        return self.broadcast(result or self._plain(function, args, dtype), shape)
+        values = [x for x in args if type(x) is Value]
+        shape = joint_shape(*[x.shape for x in values])
+        if shape and (moved := self._moved_outwards(function, args, dtype)):
+            return self.broadcast(moved, shape)
+        rule = dtype.kind == "f" and values[0].dtype == dtype == values[-1].dtype and _ARITHMETIC.get(function)
+        return self.broadcast(rule and rule(self, *args) or self._plain(function, args, shape, dtype), shape)
 
-    def _plain(self, function: Any, args: Sequence[Any], dtype: Any) -> Value:
-        if function in (np.add, np.multiply) and all(type(x) is Value for x in args):
-            args = sorted(args, key=lambda x: x.number)
-        value = self.call(function, args, joint_shape(*map(shape_of, args)), dtype)
-        if len(value.shape) > 1 and value.shape[-1] == value.shape[-2]:
-            mirrored = function in (np.add, np.multiply) and _mirror(*args)
-            if mirrored or self.symmetric and self._all_symmetric(value.operands):
+    def _moved_outwards(self, function: Any, args: Sequence[Any], dtype: Any) -> Value | None:
+        """The operation before its arguments' broadcasts, or before the transposition that they share."""
+        arrays = [x for x in args if type(x) is Value and x.shape]
+        kinds = {x.function for x in arrays}
+        if kernels.broadcast in kinds:
+            inner = [x.args[0] if made_by(x, kernels.broadcast) else x for x in args]
+            return self.elementwise(function, inner, dtype) if Value in map(type, inner) else None
+        if kinds == {kernels.transpose} and len({x.args[1] for x in arrays}) == 1:
+            upright = self.elementwise(function, [x.args[0] if shape_of(x) else x for x in args], dtype)
+            return self.transpose(upright, arrays[0].args[1])
+        return None
+
+    def _plain(self, function: Any, args: Sequence[Any], shape: Shape, dtype: Any) -> Value:
+        commutes = (function is np.add or function is np.multiply) and type(args[0]) is Value is type(args[1])
+        value = self.call(function, args[::-1] if commutes and args[0].number > args[1].number else args, shape, dtype)
+        if len(shape) > 1 and shape[-1] == shape[-2]:
+            if commutes and _mirror(*args) or self.symmetric and self._all_symmetric(value.operands):
                 self.symmetric.add(value)
         return value
 
@@ -212,6 +221,8 @@ class Algebra(Graph):
             total = self.sum(x.args[0], range(x.args[0].ndim), ())
         elif len(kept) == 1 and x.function is kernels.transpose:
             total = self.sum(x.args[0], [x.args[1][axis] for axis in axes], kept)
+        elif x.ndim == 2 and len(axes) == 1 and (weighted := self._weighted_sum(x, axes[0])):
+            total = weighted
         elif (pair := self._factors(x)) and (math.prod(kept) == 1 or x.size > 256):
             total = self.call(kernels.sum_of_products(x.shape, axes), pair, kept, x.dtype)
             self.summed[total] = axes
@@ -229,6 +240,17 @@ class Algebra(Graph):
             return self.elementwise(x.function, [self.sum(y, [axis], shape) for y in x.args], x.dtype)
         a, b = x.args
         return self.matmul(a, self.sum(b, [1], b.shape[:1])) if axis else self.matmul(self.sum(a, [0], b.shape[:1]), b)
+
+    def _weighted_sum(self, x: Value, axis: int) -> Value | None:
+        """That of a matrix's rows or columns, each times its own number, is a product with a vector."""
+        length = x.shape[axis]
+        for matrix, weights in (x.args, x.args[::-1]) if x.function is np.multiply else ():
+            if shape_of(matrix) == x.shape and shape_of(weights) in (
+                [(length,), (1, length)] if axis else [(length, 1)]
+            ):
+                if matrix.dtype == weights.dtype == x.dtype == np.float64 and min(x.shape) > 1:
+                    return self.matmul(matrix if axis else self.transpose(matrix), self.reshape(weights, (length,)))
+        return None
 
     def adder(self, x: Value, indices: np.ndarray, shape: Shape, axis: int) -> Value:
         """The adjoint of `take`: zeros of this shape, with `x` added at the indices."""

@@ -23,6 +23,7 @@ _SCALARS = [float, complex, int, bool, *{np.dtype(code).type for code in "?bhilq
 _RESULTS = [kind for kind in Box.type_mappings if issubclass(kind, tuple | list)]
 _BOXED = [np.ndarray, Shadow, SparseObject, *_SCALARS, *_RESULTS]
 
+_PLAIN = {int, float, np.float64, np.float32, np.ndarray}
 # What autograd unwraps boxes for without looking at their values.
 _HARMLESS = {"shape", "ndim", "iscomplexobj", "result_type", "metadata", "parse_einsum_input", "isinstance", "type"}
 
@@ -83,6 +84,22 @@ class SparseAwareBox(ArrayBox):
         return sparse_product(other, self) if product else anp.multiply(other, self)
 
 
+def _recorded(function: Any, inherited: Any, reflected: bool = False) -> Callable[[Any, Any], Any]:
+    """An operator that records plain operands itself, in half the time that autograd's dispatch takes."""
+
+    def apply(self: Any, other: Any) -> Any:
+        boxed = type(other) is RecordingBox and other._trace == self._trace
+        if not (boxed or type(other) in _PLAIN) or trace_stack.top != self._trace:
+            return inherited(self, other)
+        raws, nodes = (self.raw, other.raw if boxed else other), (self._node, other._node) if boxed else (self._node,)
+        if reflected:
+            raws, nodes = raws[::-1], nodes[::-1]
+        positions = (0, 1) if boxed else (int(reflected),)
+        return type(self._node)(function.fun(*raws), function, raws, {}, positions, nodes).box(self._trace)
+
+    return apply
+
+
 class RecordingBox(SparseAwareBox):
     """A box that tells its tape whenever its value gets out, since the recording then holds at this point alone."""
 
@@ -101,8 +118,16 @@ class RecordingBox(SparseAwareBox):
             self._node.tape.refuse("it reads a box's _value")
         return self.raw
 
-    shape = property(lambda self: np.shape(self.raw))
-    ndim = property(lambda self: np.ndim(self.raw))
+    shape = property(lambda self: getattr(self.raw, "shape", ()))
+    ndim = property(lambda self: len(self.shape))
+    __add__, __radd__ = _recorded(anp.add, ArrayBox.__add__), _recorded(anp.add, ArrayBox.__radd__, True)
+    __sub__, __rsub__ = _recorded(anp.subtract, ArrayBox.__sub__), _recorded(anp.subtract, ArrayBox.__rsub__, True)
+    __mul__, __rmul__ = (
+        _recorded(anp.multiply, ArrayBox.__mul__),
+        _recorded(anp.multiply, SparseAwareBox.__rmul__, True),
+    )
+    __truediv__, __pow__ = _recorded(anp.true_divide, ArrayBox.__truediv__), _recorded(anp.power, ArrayBox.__pow__)
+    __matmul__ = _recorded(anp.matmul, SparseAwareBox.__matmul__)
 
     def __getitem__(self, index: Any) -> Any:
         varies = type(index) is tuple and any(isinstance(part, RecordingBox) for part in index)

@@ -17,6 +17,7 @@ _TEMPLATES = {
     np.multiply: "{} * {}",
     np.divide: "{} / {}",
     np.matmul: "{} @ {}",
+    np.vdot: "{}.ravel().dot({}.ravel())",
     np.square: "{0} * {0}",
     kernels.scale: "{} * {}",
     kernels.reshape: "{}.reshape({})",
@@ -30,11 +31,12 @@ _BUFFERED = 4096
 
 def schedule(graph: Graph, outputs: Sequence[Any], later: Sequence[Value]) -> tuple[list[Value], set[Value]]:
     """The operations that the outputs need, in order, and the values that depend on the `later` inputs."""
-    needed, varying = {x for x in outputs if type(x) is Value}, set(later)
+    needed, varying, steps = {x for x in outputs if type(x) is Value}, set(later), []
     for value in reversed(graph.values):
-        if value in needed:
+        if value.function and value in needed:
             needed.update(value.operands)
-    steps = [value for value in graph.values if value in needed and value.function]
+            steps.append(value)
+    steps.reverse()
     for value in steps if later else ():
         if not varying.isdisjoint(value.operands):
             varying.add(value)
@@ -76,6 +78,15 @@ def _writes_out(value: Value) -> bool:
     return (own or type(value.function) is np.ufunc) and not value.kwargs and value.dtype is not None
 
 
+def _template(value: Value) -> str:
+    operands = value.operands
+    if value.function is np.matmul and len(operands) == 2 and all(x.ndim <= 2 for x in operands):
+        return "{}.dot({})" if operands[0].size < _BUFFERED else "{} @ {}"
+    if value.function is np.vdot and operands[0].ndim == 1:
+        return "{}.dot({})"
+    return _TEMPLATES[value.function]
+
+
 class _Writer:
     def __init__(self, buffered: bool) -> None:
         self.buffered = buffered
@@ -92,7 +103,7 @@ class _Writer:
 
     def block(self, steps: list[Value], kept: Sequence[Any], indent: str) -> list[str]:
         """Lines that compute `steps`. The memory of all but the `kept` values is reused or freed after its last use."""
-        if all(value.size < _BUFFERED for value in steps):
+        if all([value.size < _BUFFERED for value in steps]):
             return [f"{indent}v{value.number} = {self._expression(value)}" for value in steps]
         # Any operation that does not write a result of its own may return a view, which keeps its operands in use.
         end = {value: i for i, value in enumerate(steps)} | {x: len(steps) for x in kept if type(x) is Value}
@@ -131,7 +142,5 @@ class _Writer:
         elif value.kwargs:
             words.append(f"**{self.name(value.kwargs)}")
         elif value.function in _TEMPLATES and (value.dtype is None or value.dtype.kind == "f"):
-            if value.function is np.matmul and len(value.operands) == 2 and all(x.ndim <= 2 for x in value.operands):
-                return "{}.dot({})".format(*words) if value.args[0].size < _BUFFERED else "{} @ {}".format(*words)
-            return _TEMPLATES[value.function].format(*words)
+            return _template(value).format(*words)
         return f"{self.name(value.function)}({', '.join(words)})"

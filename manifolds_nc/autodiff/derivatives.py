@@ -24,7 +24,6 @@ from .reverse import pull_back
 from .tape import Operation, Tape, make_box, same, unbox
 
 Arrays = Sequence[Array]
-_FEW = 16  # calls, before which no run is long
 
 
 def scalar(cost: Any) -> Any:
@@ -71,7 +70,7 @@ class Derivatives:
     def forget(self) -> None:
         self._script: list[Any] = []
         self.program: Any = None  # the graph that `evaluate` replays, with its inputs and outputs
-        self._pace = SimpleNamespace(due=0.0, fused=False)
+        self._pace = SimpleNamespace(due=0.0, known=False, fused=False)
         self._hessian: Callable[..., Any] | None = None
         self.evaluate: Callable[..., Any] = self._plain if self.refusal and not self.device else self._record
 
@@ -115,10 +114,11 @@ class Derivatives:
         That depends on the count alone, so that a run rounds alike whatever ran before it.
         """
         pace = self._pace
-        if calls < _FEW or not self.program or self.device:
-            pace.fused = False
-            return max(2 * calls, _FEW)
-        pace.due = pace.due or loops.break_even(self.program[0], self.program[2])
+        if not self.program or self.device:
+            return 2 * calls
+        if calls >= pace.due and not pace.known:
+            pace.due = loops.break_even(self.program[0], self.program[2], calls)
+            pace.known = calls >= pace.due
         pace.fused = calls >= pace.due
         return max(calls, pace.due)
 

@@ -4,6 +4,7 @@ Each takes the function's own arguments, and returns None where it does not appl
 """
 
 import math
+from functools import lru_cache
 from itertools import combinations
 from typing import Any
 
@@ -71,6 +72,7 @@ def finite_max(x: Array, axis: Any = None) -> Array:
 EXPANSIONS = {("numpy", "einsum"): einsum, ("scipy", "logsumexp"): logsumexp}
 
 
+@lru_cache(1024)
 def expansion_of(function: Any) -> Any:
     raw = getattr(function, "fun", None)
     return EXPANSIONS.get(((getattr(raw, "__module__", None) or "").partition(".")[0], getattr(raw, "__name__", "")))

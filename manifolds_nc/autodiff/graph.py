@@ -7,29 +7,20 @@ from typing import Any
 import numpy as np
 
 Shape = tuple[int, ...]
+_PLAIN = (int, float, complex, str, np.generic)
 
 
 class Value:
     """An input, a constant array, or a function of other values and plain Python objects."""
 
-    __slots__ = ("number", "function", "args", "kwargs", "shape", "dtype", "constant")
+    __slots__ = ("number", "function", "args", "kwargs", "shape", "dtype", "constant", "size", "ndim", "operands")
 
     def __init__(self, number: int, function: Any, args: Any, kwargs: Any, shape: Shape, dtype: Any) -> None:
         self.number, self.function, self.args, self.kwargs = number, function, args, kwargs
         self.shape, self.dtype = shape, dtype  # the dtype is None for a tuple of results
         self.constant: Any = None
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def operands(self) -> list["Value"]:
-        return [arg for arg in self.args if type(arg) is Value]
+        self.size, self.ndim = math.prod(shape), len(shape)
+        self.operands: list[Value] = [arg for arg in args if type(arg) is Value]
 
 
 class Graph:
@@ -48,7 +39,7 @@ class Graph:
         return self.known[key]
 
     def call(self, function: Callable[..., Any], args: Any, shape: Shape, dtype: Any, kwargs: Any = None) -> Value:
-        key = (function, *map(_key, args), kwargs and _key(tuple(kwargs.items())) or None)
+        key = (function, kwargs and _key(tuple(kwargs.items())) or None, *map(_key, args))
         value = self.known.get(key)
         if value is None:
             value = self.known[key] = self._append(function, tuple(args), kwargs or {}, shape, dtype)
@@ -56,7 +47,7 @@ class Graph:
 
     def find(self, function: Callable[..., Any], *args: Any) -> Value | None:
         """The result of this call, if the program makes it already."""
-        return self.known.get((function, *map(_key, args), None))
+        return self.known.get((function, None, *map(_key, args)))
 
     def _append(self, function: Any, args: Any, kwargs: Any, shape: Shape, dtype: Any) -> Value:
         self.values.append(Value(len(self.values), function, args, kwargs, shape, dtype))
@@ -68,6 +59,8 @@ def _key(x: Any) -> Any:
     kind = type(x)
     if kind is Value:
         return x.number
+    if kind is int or kind is float and x:
+        return (kind, x)
     if kind is tuple or kind is list:
         return (kind, *map(_key, x))
     if kind is slice:
@@ -75,6 +68,6 @@ def _key(x: Any) -> Any:
     if kind is np.ndarray:
         contents = x.tobytes() if x.size <= 1 << 14 else (x.__array_interface__["data"][0], x.strides)
         return (kind, x.shape, x.dtype, contents)
-    if isinstance(x, int | float | complex | str | np.generic):
+    if isinstance(x, _PLAIN):
         return (kind, x if x else repr(x))  # 0.0 and -0.0 are equal, but divide differently
     return (kind, id(x))

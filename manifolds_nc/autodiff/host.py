@@ -23,15 +23,18 @@ def compile_for_host(
     graph: Algebra, inputs: Sequence[Value], outputs: Sequence[Any], later: Sequence[Value] = ()
 ) -> Callable[..., Any]:
     steps = schedule(graph, outputs, ())[0]
-    if any(map(_is_thin, steps)):
+    if any([value.size >= _LARGE and _is_thin(value) for value in steps]):
         layout = _Layout(graph, (*inputs, *later))
         for value in steps:
             layout.add(value)
         graph, outputs = layout.new, [layout.result(x) for x in outputs]
         inputs, later = ([layout.upright[x] for x in group] for group in (inputs, later))
         steps = schedule(graph, outputs, ())[0]
-    odd = {v.function for v in steps if v.function in _QUICKER and (v.kwargs or not _are_reals(v.args))}
-    forms = {v.function: _QUICKER[v.function] for v in steps if v.function in _QUICKER and v.function not in odd}
+    linear = [value for value in steps if value.function in _QUICKER]
+    odd = {value.function for value in linear if value.kwargs or not _are_reals(value.args)}
+    forms = {value.function: _QUICKER[value.function] for value in linear if value.function not in odd}
+    if any([value.function is np.logaddexp and value.size >= _LARGE and value.dtype == float for value in steps]):
+        forms[np.logaddexp] = _logaddexp
     return compile_graph(graph, inputs, outputs, later, forms=forms)
 
 
@@ -45,6 +48,11 @@ def _lengths(x: Any) -> list[int]:
 
 def _is_thin(x: Value) -> bool:
     return x.size >= _LARGE and (lengths := _lengths(x))[-1] <= _SHORT and lengths[0] > 4 * _SHORT
+
+
+def _logaddexp(a: Any, b: Any, **options: Any) -> Any:
+    """NumPy's branches on each entry, and takes half as long again. `fmin` passes over infinity less infinity."""
+    return np.add(np.maximum(a, b), np.log1p(np.exp(np.fmin(-abs(a - b), 0))), **options)
 
 
 def _packed(x: np.ndarray) -> np.ndarray:

@@ -70,9 +70,19 @@ def sum_of_products(shape: Shape, axes: Shape) -> Callable[[Array, Array], Array
 
 
 def scatter_rows(indices: np.ndarray, shape: Shape, axis: int, dtype: Any) -> Callable[[Array], Array]:
-    """The adjoint of `take` into an array of this shape. Either form is many times quicker than `np.add.at`."""
+    """The adjoint of `take` into an array of this shape. Each form is many times quicker than `np.add.at`."""
     length, inner = shape[axis], math.prod(shape[axis + 1 :])
     indices = indices.ravel() % length
+    if inner == 1 and indices.size >= max(16 * length, 1024) and (indices[1:] >= indices[:-1]).all():
+        starts = np.flatnonzero(np.diff(indices, prepend=-1))
+        present, seen = indices[starts], (math.prod(shape[:axis]), -1)
+
+        def add_runs(g: Array) -> Array:
+            total = np.zeros(shape, dtype)
+            total.reshape(seen)[:, present] = np.add.reduceat(g.reshape(seen), starts, 1)
+            return total
+
+        return _fresh(add_runs)
     if axis == 0 and inner > 1 and indices.size * inner > 4096:
         from scipy.sparse import csc_array
 

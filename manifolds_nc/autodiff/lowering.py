@@ -13,7 +13,9 @@ from .algebra import Algebra, is_flipped, is_number, made_by, shape_of, split_fa
 from .expansions import FEW, spelled
 from .graph import Shape, Value
 from .primitives import is_basic, norm, scatter, sparse_product
-from .tape import Operation, Tape, getitem, same_sparse, where
+from .tape import Operation, Tape, getitem, same_sparse
+
+_ARRAYS = (np.ndarray, np.generic)
 
 
 def lower(tape: Tape, results: Sequence[Any]) -> tuple[Algebra, list[Value], list[Any]]:
@@ -21,7 +23,7 @@ def lower(tape: Tape, results: Sequence[Any]) -> tuple[Algebra, list[Value], lis
     needed = {x for x in results if type(x) is Operation}
     for operation in reversed(tape.operations):
         if operation in needed:
-            needed.update(x for x in operation.args if type(x) is Operation)
+            needed.update([x for x in operation.args if type(x) is Operation])
     graph, inputs = Algebra(), []
     values: dict[Operation, Value] = {}
 
@@ -43,17 +45,17 @@ def lower(tape: Tape, results: Sequence[Any]) -> tuple[Algebra, list[Value], lis
 
 def _lower(graph: Algebra, operation: Operation, args: list[Any]) -> Value:
     function, result, kwargs = operation.function, operation.value, operation.kwargs
-    if isinstance(result, tuple | list):
-        return graph.call(function.fun, args, (), None, kwargs)
-    if not isinstance(result, np.ndarray | np.generic):
+    if not isinstance(result, _ARRAYS):
+        if isinstance(result, tuple | list):
+            return graph.call(function.fun, args, (), None, kwargs)
         number = graph.call(function.fun, args, (), None, kwargs)
         return graph.call(np.asarray, (number,), (), np.result_type(result))
     shape, dtype, value = result.shape, result.dtype, None
-    if function is where or (type(function.fun) is np.ufunc and function.fun.signature is None):
-        if not kwargs and all(type(x) is Value or is_number(x) for x in args):
+    if kernels.is_elementwise(function.fun):
+        if not kwargs and all([type(x) is Value or is_number(x) for x in args]):
             value = graph.elementwise(function.fun, args, dtype)
     elif function in _TRANSLATIONS and dtype.kind == "f" and result.size and "order" not in kwargs:
-        arrays = [x for x in args if type(x) is Value]
+        arrays = [x for x in (args[:1] if function in _REARRANGING else args) if type(x) is Value]
         if all(x.size and (x.dtype == dtype or function in (getitem, scatter)) for x in arrays):
             value = _TRANSLATIONS[function](graph, shape, *args, **kwargs)
     return value or graph.call(function.fun, args, shape, dtype, kwargs)
@@ -64,7 +66,7 @@ def _arrays(*args: Any) -> bool:
 
 
 def _axes(x: Value, axis: Any) -> list[int]:
-    return list(range(x.ndim)) if axis is None else [int(a) % x.ndim for a in np.atleast_1d(axis)]
+    return list(range(x.ndim)) if axis is None else [int(a) % x.ndim for a in np.ravel(axis).tolist()]
 
 
 def _reshape(graph: Algebra, shape: Shape, x: Value, *args: Any, **kwargs: Any) -> Value | None:
@@ -217,12 +219,13 @@ def _constant_rows(index: Any, shape: Shape) -> tuple[np.ndarray, int, Shape] | 
 
 def _only_reshapes(index: Any, before: Shape, after: Shape) -> bool:
     """Whether an index, such as `[:, None]`, keeps every entry in its order."""
-    steps = any(type(part) is slice and part.step for part in (index if type(index) is tuple else (index,)))
-    return math.prod(before) == math.prod(after) and is_basic(index) and not steps
+    if math.prod(before) != math.prod(after) or not is_basic(index):
+        return False
+    return not any(type(part) is slice and part.step for part in (index if type(index) is tuple else (index,)))
 
 
 def _getitem(graph: Algebra, shape: Shape, x: Value, index: Any) -> Value | None:
-    if rows := _constant_rows(index, x.shape):
+    if type(index) is not int and (rows := _constant_rows(index, x.shape)):
         places, axis, seen = rows
         return graph.call(kernels.take, (graph.reshape(x, seen), graph.constant(places), axis), shape, x.dtype)
     return graph.reshape(x, shape) if _only_reshapes(index, x.shape, shape) else None
@@ -272,8 +275,10 @@ def _sparse_product(graph: Algebra, shape: Shape, matrix: Any, x: Value) -> Valu
     return graph.scale(factor, graph.call(sparse_product.fun, (matrix, x), shape, x.dtype))
 
 
+# Their later arguments are shapes and axes, even if they are arrays.
+_REARRANGING = {anp.reshape, anp.ravel, anp.expand_dims, anp.squeeze, anp.atleast_1d, anp.atleast_2d, anp.transpose}
 _TRANSLATIONS: dict[Any, Callable[..., Value | None]] = {
-    **dict.fromkeys([anp.reshape, anp.ravel, anp.expand_dims, anp.squeeze, anp.atleast_1d, anp.atleast_2d], _reshape),
+    **dict.fromkeys(_REARRANGING, _reshape),
     anp.transpose: _transpose,
     anp.swapaxes: _swapaxes,
     anp.sum: _sum,

@@ -65,20 +65,20 @@ def pull_back(
 
 
 def _is_zero(term: Any) -> bool:
-    return not isinstance(term, RecordingBox) and not np.any(term)
+    return not isinstance(term, RecordingBox) and not (term if isinstance(term, float) else np.any(term))
 
 
 def _fit(term: Any, value: Any) -> Any:
     """`term` with the shape and precision of `value`. Some rules leave it broadcast, or widen float32."""
     raw = term.raw if isinstance(term, RecordingBox) else term
-    if np.shape(raw) != np.shape(value):
+    if getattr(raw, "shape", ()) != getattr(value, "shape", ()) and np.shape(raw) != np.shape(value):
         term = unbroadcast(term, anp.metadata(value))
     if getattr(value, "dtype", None) == np.float32 and np.result_type(raw) == np.float64:
         term = term.astype(np.float32)
     return term
 
 
-# These stand in for rules of autograd's that look at values, leave float32 or repeat work. Each gives the same
+# These stand in for rules of autograd's that look at values, leave float32 or are slow. Each gives the same
 # numbers, or returns None where it does not apply.
 
 
@@ -106,24 +106,42 @@ def _sort(positions: Any, result: Any, args: Any, kwargs: Any) -> Any:
 
 def _power(positions: Any, result: Any, args: Any, kwargs: Any) -> Any:
     x, p = args
-    return (lambda g: [g * p * x ** (p - 1)]) if type(p) in (int, float) and p else None
+    return (lambda g: [g * p * (x if p == 2 else x ** (p - 1))]) if type(p) in (int, float) and p else None
 
 
-def _divide(positions: Any, result: Any, args: Any, kwargs: Any) -> Any:
-    if result.dtype.kind != "f":
+def _for_reals(*terms: Callable[..., Any]) -> Callable[..., Any]:
+    """The rule whose term for each argument is a function of the adjoint, the result and the arguments."""
+
+    def rule(positions: Any, result: Any, args: Any, kwargs: Any) -> Any:
+        plain = not kwargs and len(args) == len(terms) and np.result_type(result.raw).kind == "f"
+        return (lambda g: [terms[i](g, result, *args) for i in positions]) if plain else None
+
+    return rule
+
+
+def _matmul(positions: Any, result: Any, args: Any, kwargs: Any) -> Any:
+    a, b = args[:2]
+    if kwargs or not getattr(a, "ndim", 0) == 2 == getattr(b, "ndim", 0) or result.raw.dtype.kind != "f":
         return None
-    return lambda g: [-(g * result / args[1]) if i else g / args[1] for i in positions]
+    return lambda g: [a.T @ g if i else g @ b.T for i in positions]
 
 
 def _where(positions: Any, result: Any, args: Any, kwargs: Any) -> Any:
     return lambda g: [(0.0, where(args[0], g, 0), where(args[0], 0, g))[i] for i in positions]
 
 
+_DIVIDE = _for_reals(lambda g, _, x, y: g / y, lambda g, ratio, x, y: g * ratio / y * -1)
 _RULES = {
+    anp.add: _for_reals(lambda g, *_: g, lambda g, *_: g),
+    anp.subtract: _for_reals(lambda g, *_: g, lambda g, *_: g * -1),
+    anp.multiply: _for_reals(lambda g, _, x, y: g * y, lambda g, _, x, y: g * x),
+    anp.divide: _DIVIDE,
+    anp.true_divide: _DIVIDE,
+    anp.sqrt: _for_reals(lambda g, root, x: g * 0.5 / root),
+    anp.cosh: _for_reals(lambda g, cosh, x: g * cosh * anp.tanh(x)),  # sinh is slow
+    anp.matmul: _matmul,
     anp.linalg.eigh: _eigh,
     anp.sort: _sort,
     anp.power: _power,
-    anp.divide: _divide,
-    anp.true_divide: _divide,
     where: _where,
 }

@@ -25,6 +25,7 @@ _SHAPE_VARIES = {anp.nonzero, anp.flatnonzero, anp.argwhere, anp.real_if_close, 
 # Operations whose later arguments may be integers that vary. Elsewhere such an integer is a size, an axis or a count.
 _TAKES_INTEGERS = {getitem, pick, unpick, where, scatter, sparse_product, anp.dot, anp.einsum, anp.concatenate_args}
 _FOR_DATA = {anp.asarray, anp.cov, anp.corrcoef, anp.linalg.eigvalsh, anp.linalg.matrix_power}  # of fixed shape
+_SEVERAL = (tuple, list)
 _NO_DERIVATIVE = notrace_primitives[VJPNode]
 # Constants up to this size are copied, so that a later change in place is seen exactly. Larger ones are shared with
 # the caller, and a change shows in the cost's value.
@@ -49,14 +50,16 @@ class Operation(Node):
     active: tuple[int, ...]  # the positions of the arguments through which derivatives flow
 
     def __init__(self, value: Any, function: Any, args: Any, kwargs: Any, positions: Any, parents: Any) -> None:
-        args = [None if i in positions else _snapshot(arg) for i, arg in enumerate(args)]
-        for position, parent in zip(positions, parents):
-            args[position] = parent
+        if len(parents) == len(args):
+            args = list(parents)
+        else:
+            known = dict(zip(positions, parents))
+            args = [known.get(i) or _snapshot(arg) for i, arg in enumerate(args)]
         tape = parents[0].tape
         if function in _ACCUMULATORS:
             function, args = _ACCUMULATORS[function](tape, *args)
             positions = [i for i, arg in enumerate(args) if type(arg) is Operation]
-        flows = () if function in _NO_DERIVATIVE else tuple(i for i in positions if args[i].active)
+        flows = () if function in _NO_DERIVATIVE else tuple([i for i in positions if args[i].active])
         self.initialize_root(tape, value, flows, function, args, kwargs and _snapshot(kwargs))
         if type(getattr(function, "fun", None)) is not np.ufunc or kwargs:
             self._check_shape_is_fixed(positions)
@@ -94,7 +97,7 @@ class Operation(Node):
         value = self.value
         if self.function in _SHAPE_ONLY:
             return value
-        if isinstance(value, tuple | list):
+        if isinstance(value, _SEVERAL):
             boxes = [Operation(part, item, (None, i), {}, (0,), (self,)).box(level) for i, part in enumerate(value)]
             return getattr(type(value), "_make", type(value))(boxes)
         if type(value) is SparseObject:
@@ -141,7 +144,7 @@ class Tape:
         """An operation's argument as the cost saw it."""
         if type(x) is not Operation:
             return x
-        if isinstance(x.value, tuple | list):
+        if isinstance(x.value, _SEVERAL):
             return x.box(self.level)
         return (RecordingBox if x.active else DiscreteBox)(x.value, self.level, x)
 
@@ -163,7 +166,7 @@ def is_ours(function: Any) -> bool:
 def make_box(value: Any, level: int, node: Any) -> Any:
     if type(node) is not Operation:
         return None
-    expand = node.active and node.function and type(node.function.fun) is not np.ufunc and expansion_of(node.function)
+    expand = node.active and node.function and expansion_of(node.function)
     parts = expand(*map(node.tape.boxed, node.args), **node.kwargs) if expand else None
     return node.box(level) if parts is None else parts
 

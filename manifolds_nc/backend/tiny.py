@@ -4,7 +4,7 @@ The formulas work on arrays that hold one entry of every matrix. Results have th
 """
 
 import math
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,7 @@ def by_entry(a: np.ndarray) -> np.ndarray:
 
 
 def matmul(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return np.einsum("...ij,...jk->...ik", by_entry(a), by_entry(b), order="F")
+    return np.einsum("...ij,...jk->...ik", by_entry(a), by_entry(b))
 
 
 def cholesky(a: np.ndarray) -> np.ndarray:
@@ -55,24 +55,24 @@ def inv_lower(a: np.ndarray) -> np.ndarray:
     return inverse
 
 
-def cofactors(a: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The inverse and the determinant by Cramer's rule, and the matrices for which it may have lost two digits.
+def cofactors(a: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Some columns of the adjugate, the determinant, and the matrices for which Cramer's rule may lose two digits.
 
     Those have a determinant far below the product of their rows' lengths, or near the ends of the range.
     """
     a, n, info = by_entry(a), a.shape[-1], np.finfo(a.dtype)
-    adjugate = np.ones(a.shape, a.dtype, "F")
+    adjugate = np.ones((*a.shape[:-1], columns), a.dtype, "F")
     with np.errstate(all="ignore"):
-        for i, j in np.ndindex(n, n):
+        for i, j in product(range(columns), range(n)):
             (p, q), (r, s) = ((i + 1) % n, (i + 2) % n), ((j + 1) % n, (j + 2) % n)
             if n == 3:
-                adjugate[..., j, i] = a[..., p, r] * a[..., q, s] - a[..., p, s] * a[..., q, r]
+                np.subtract(a[..., p, r] * a[..., q, s], a[..., p, s] * a[..., q, r], out=adjugate[..., j, i])
             elif n == 2:
                 adjugate[..., j, i] = a[..., p, r] if i == j else -a[..., p, r]
         det = np.einsum("...j,...j->...", a[..., 0, :], adjugate[..., 0])
         squares = np.einsum("...j,...j->...", a, a)
-        in_range = ((squares > info.tiny**0.3) & (squares < info.max**0.3)).all(axis=-1)
-        return adjugate / det[..., None, None], det, ~(in_range & (det * det > 1e-4 * squares.prod(axis=-1)))
+        easy = (det * det > 1e-4 * squares.prod(axis=-1)) & (squares.min(axis=-1) > info.tiny**0.3)
+    return adjugate, det, ~easy
 
 
 def eigh(a: np.ndarray, vectors: bool = True) -> tuple[np.ndarray, np.ndarray]:

@@ -8,7 +8,7 @@ are made `like` another, and a failed factorisation gives NaN and does not raise
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -154,8 +154,22 @@ def inner(a: Array, b: Array, axes: int = 1) -> Array:
     """Sums of products over this many last axes."""
     if a.ndim == axes == b.ndim:
         return a.dot(b) if axes == 1 else np.vdot(a, b)
+    if axes == 1 and type(a) is type(b) is np.ndarray:
+        return (a * b) @ _ones(a.shape[-1], a.dtype) if a.shape[-1] <= 8 else np.vecdot(a, b)
     letters = "abcdefghijklmnop"[:axes]
     return einsum(f"...{letters},...{letters}->...", a, b)
+
+
+def column_dots(a: Array, b: Array) -> Array:
+    """The inner products of the columns of matrices, in a row."""
+    if type(a) is type(b) is np.ndarray and a.ndim == 2 == b.ndim and a.size < 4096:
+        return _ones(len(a), a.dtype).dot(a * b)[None]
+    return einsum("...ij,...ij->...j", a, b)[..., None, :]
+
+
+@lru_cache(64)
+def _ones(n: int, dtype: Any) -> Array:
+    return np.ones(n, dtype)
 
 
 def spread(x: Array, axes: int = 1) -> Array:
@@ -170,6 +184,8 @@ def dot(a: Array, b: Array, axes: int = 1) -> Array:
 
 def ratio(a: Array, b: Array, otherwise: float = 0) -> Array:
     """`a / b`, or `otherwise` where `b` is zero."""
+    if type(b) is np.ndarray and b.all() or type(b) is np.float64 and b:
+        return a / b
     zero = b == 0
     return where(zero, otherwise, a / where(zero, 1, b))
 
@@ -220,15 +236,16 @@ def inv(a: Array) -> Array:
         return solve(a, np.eye(len(a)))
     if not tiny.suits(a):
         return _each(np.linalg.inv, a)
-    inverse, _, hard = tiny.cofactors(a)
-    inverse[hard] = _each(np.linalg.inv, a[hard])
-    return inverse
+    inverse, determinant, hard = tiny.cofactors(a, a.shape[-1])
+    if hard.any():
+        inverse[hard], determinant[hard] = _each(np.linalg.inv, a[hard]), 1
+    return inverse / spread(determinant, 2)
 
 
 def det(a: Array) -> Array:
     if not tiny.suits(a):
         return np.linalg.det(a)
-    _, result, hard = tiny.cofactors(a)
+    _, result, hard = tiny.cofactors(a, 1)
     result[hard] = np.linalg.det(a[hard])
     return result
 
@@ -236,7 +253,7 @@ def det(a: Array) -> Array:
 def slogdet(a: Array) -> tuple[Array, Array]:
     if not tiny.suits(a):
         return np.linalg.slogdet(a)
-    _, result, hard = tiny.cofactors(a)
+    _, result, hard = tiny.cofactors(a, 1)
     result[hard] = 1
     signs, logs = np.sign(result), log(abs(result))
     signs[hard], logs[hard] = np.linalg.slogdet(a[hard])
@@ -250,9 +267,9 @@ def solve(a: Array, b: Array) -> Array:
         return x * np.nan if failed else x
     if not (tiny.suits(a) and a.shape[:-1] == b.shape[:-1]):
         return np.linalg.solve(a, b)
-    inverse, _, hard = tiny.cofactors(a)
-    inverse[hard] = 0
-    x = matmul(inverse, b)
+    adjugate, determinant, hard = tiny.cofactors(a, a.shape[-1])
+    adjugate[hard], determinant[hard] = 0, 1
+    x = matmul(adjugate / spread(determinant, 2), b)
     x[hard] = np.linalg.solve(a[hard], b[hard])
     return x
 

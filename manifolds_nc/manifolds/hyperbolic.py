@@ -13,6 +13,10 @@ from .frame import Frame
 from .geometry import Geometry, sizes
 
 
+def _dot(a: Array, b: Array) -> Array:
+    return xp.inner(a, b)[..., None]
+
+
 class HyperbolicFrame(Frame):
     """Coordinates are the spatial part of a tangent vector after parallel transport to the origin."""
 
@@ -77,10 +81,6 @@ class HyperbolicFrame(Frame):
         return float(self.point[..., 0].max()) * xp.epsilon(self.point.dtype) > 1e-3
 
 
-def _dot(a: Array, b: Array) -> Array:
-    return xp.einsum("...i,...i->...", a, b)[..., None]
-
-
 def _lift(space: Array) -> Array:
     return xp.concatenate([xp.sqrt(1 + _dot(space, space)), space], axis=-1)
 
@@ -89,16 +89,14 @@ def _lift(space: Array) -> Array:
 def _squared_chord(x: Array, y: Array) -> Array:
     """2 cosh(dist) - 2, through the ball: Minkowski's own form cancels for near points and for far-out ones."""
     s, t = 1 + x[..., :1], 1 + y[..., :1]
-    return (s * t)[..., 0] * ((x / s - y / t) ** 2 @ xp.maximum(_signs(x), 0))
-
-
-def _signs(x: Array) -> Array:
-    return xp.asarray([-1] + [1] * (x.shape[-1] - 1), x)
+    gap = x[..., 1:] / s - y[..., 1:] / t
+    return (s * t)[..., 0] * xp.inner(gap, gap)
 
 
 def _chord_rule(x: Array, y: Array) -> Callable[[Array], Array]:
     """On the hyperboloid the squared chord is Minkowski's square of x - y."""
-    return unbroadcast_f(x, lambda g: 2 * anp.expand_dims(g, -1) * ((x - y) * _signs(np.empty(x.shape[-1], x.dtype))))
+    signs = np.array([-1] + [1] * (x.shape[-1] - 1), x.dtype)
+    return unbroadcast_f(x, lambda g: 2 * anp.expand_dims(g, -1) * ((x - y) * signs))
 
 
 defvjp(_squared_chord, lambda _, x, y: _chord_rule(x, y), lambda _, x, y: _chord_rule(y, x))

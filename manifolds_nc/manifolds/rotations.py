@@ -28,7 +28,7 @@ class RotationFrame(Frame):
     def gradient(self, euclidean: Array) -> Array:
         return xp.skew(self.coordinates(euclidean))
 
-    cancelled = StiefelFrame.cancelled  # type: ignore[assignment]
+    cancelled, size = StiefelFrame.cancelled, StiefelFrame.size  # type: ignore[assignment]
 
     def hessian(self, gradient: Array) -> Callable[[Array, Array], Array]:
         normal = xp.symmetric(self.coordinates(gradient))

@@ -24,7 +24,9 @@ def _congruent(A: Array, V: Array) -> Array:
 
 def _checked(frame: Frame) -> Frame:
     """Rounding can make a very ill-conditioned matrix indefinite. NaN then tells a search to step back."""
-    frame.point = frame.point + 0 * xp.cholesky(frame.point)[..., -1:, -1:]
+    last = xp.cholesky(frame.point)[..., -1:, -1:]
+    if xp.on_device(last) or not math.isfinite(last.item() if last.size == 1 else last.sum()):
+        frame.point = frame.point + 0 * last
     return frame
 
 
@@ -125,7 +127,8 @@ class AffineFrame(FactorFrame):
 
     def move(self, w: Array) -> Frame:
         """exp(W / 2) to second order and by squaring, which is many times quicker than its eigendecomposition."""
-        squarings = max(math.frexp(xp.length(w))[1] - 1, 0)
+        # Steps often have lengths that are powers of two, and rounding must not decide their squarings.
+        squarings = max(math.frexp(1.1 * xp.length(w))[1] - 1, 0)
         V = w * 0.5 ** (squarings + 1)
         E = V + 0.5 * matmul(V, V)  # the exponential, less the identity
         for _ in range(squarings):

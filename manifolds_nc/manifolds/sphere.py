@@ -28,6 +28,9 @@ class SphereFrame(Frame):
         normal = self.manifold._dot(self.point, gradient)
         return lambda product, w: self.project(product - normal * w)
 
+    def size(self) -> float:
+        return math.sqrt(self.point.size / self.manifold._entries)
+
     def _normalized(self, y: Array) -> Frame:
         return SphereFrame(self.manifold, y / self.manifold._dot(y, y) ** 0.5)
 
@@ -77,7 +80,7 @@ class Sphere(Geometry):
     def __init__(self, *shape: int) -> None:
         self.shape = self._arguments = sizes(self, *shape)
         self.dim = math.prod(self.shape) - 1
-        self._spans = tuple(range(-len(shape), 0))
+        self._spans, self._entries = tuple(range(-len(shape), 0)), self.dim + 1  # the axes and size of one sphere
 
     def _dot(self, a: Array, b: Array) -> Array:
         return xp.dot(a, b, len(self._spans))
@@ -101,10 +104,10 @@ class Oblique(Sphere):
     def __init__(self, m: int, n: int) -> None:
         super().__init__(m, n)
         self.dim = (m - 1) * n
-        self._spans = (-2,)
+        self._spans, self._entries = (-2,), self.shape[0]
 
     def _dot(self, a: Array, b: Array) -> Array:
-        return xp.einsum("...ij,...ij->...j", a, b)[..., None, :]
+        return xp.column_dots(a, b)
 
     def _axis(self, i: int) -> np.ndarray:
         return np.eye(self.shape[0], 1, -i)

@@ -1,3 +1,4 @@
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -17,6 +18,9 @@ class StiefelFrame(Frame):
 
     def cancelled(self, euclidean: Array) -> float:
         return xp.length(euclidean)
+
+    def size(self) -> float:
+        return math.sqrt(self.point.size / self.point.shape[-2])
 
     def hessian(self, gradient: Array) -> Callable[[Array, Array], Array]:
         normal = xp.symmetric(matmul(T(self.point), gradient))

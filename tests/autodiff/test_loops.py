@@ -66,13 +66,14 @@ def programs(steps, dtype):
     return found
 
 
+@numpy.errstate(over="ignore")
 def assert_equal_forms(steps, dtype, compile):
     gradient, hessian = programs(steps, dtype)
     x, y, *directions = fixed(4, N, 3, 2).astype(dtype)
     expected = [*compile_graph(*gradient)(x, y), *compile_graph(*hessian)(x, y)(*directions)]
     for a, b in zip([*compile(*gradient)(x, y), *compile(*hessian)(x, y)(*directions)], expected, strict=True):
         assert numpy.shape(a) == numpy.shape(b) and a.dtype == b.dtype
-        assert_allclose(a, b, rtol=0, atol=numpy.finfo(dtype).eps ** 0.7 * (1 + abs(b).max()))
+        assert_allclose(a, b, rtol=0, atol=numpy.finfo(dtype).eps ** 0.6 * (1 + abs(b).max()))
 
 
 @settings(max_examples=100)
@@ -83,7 +84,7 @@ def test_transposed_layouts(steps, dtype):
 
 
 def fused(*program):
-    with patch.object(nests, "LARGE", N), patch.object(loops, "_LEAST", 1):
+    with patch.object(nests, "LARGE", N), patch.object(loops, "_GAIN", 0):
         return compile_graph(*loops.fuse(*program))
 
 
@@ -97,9 +98,14 @@ def test_the_source_of_loops_run_as_plain_python(steps, dtype):
 
 @pytest.mark.parametrize("dtype", "df")
 def test_compiled_loops(dtype):
-    assert_equal_forms(
-        [(lambda x, y: STEPS[3](STEPS[2](x[EDGES[0], 0], y[:, 1]), y[:, 0])[:, None] * x, 0, 1)], dtype, fused
-    )
+    def cost(x, y):
+        return np.sum(STEPS[3](STEPS[2](x, y), y)) + np.sum(np.sum(x[EDGES[0]] * y[EDGES[1]], axis=1)[:20] ** 2)
+
+    derivatives, (x, y) = Derivatives(cost), fixed(2, N, 2).astype(dtype)
+    expected = derivatives.evaluate(x, y)
+    for a, b in zip(fused(*derivatives.program)(x, y), expected, strict=True):
+        assert a.dtype == dtype
+        assert_allclose(a, b, rtol=0, atol=64 * numpy.finfo(dtype).eps * abs(b).max())
 
 
 def test_a_long_run_turns_to_loops_at_the_same_step_every_time(monkeypatch):

@@ -66,9 +66,18 @@ class Nest:
         self.work = self.size * (self.weight + thin)
         adds = self.indices is not None and self.value.function is not kernels.take
         # Whether the loop has the value entry by entry, and which operands it could have so.
-        self.streams = not (adds or set(self.summed) & set(long_axes(self.shape))) and self._runs_along(self.value)
+        sums = set(self.summed) & set(long_axes(self.shape))
+        self.streams = not (adds or sums) and (len(self.shape) == 1 or self._runs_along(self.value))
         self.streamed = [x for x, _ in self.views if self._runs_along(x)]
         self.streamed = [x for x in self.streamed if all(loops_of(v) == self.loops for y, v in self.views if y is x)]
+
+    def flat(self) -> "Nest | None":
+        """The same as one loop over all entries, if each meets only its like."""
+        alike = all(x.size in (1, self.size) for x, _ in self.views) and self.value.size in (1, self.size)
+        if not alike or self.indices is not None or self.value.function in (np.matmul, kernels.transpose):
+            return None
+        views = [(x, (x.size,)) for x, _ in self.views]
+        return Nest(self.value, (self.size,), views, (0,) * bool(self.summed), weight=self.weight)
 
     def _runs_along(self, x: Value) -> bool:
         return loops_of(x.shape) == self.loops

@@ -20,6 +20,8 @@ class Loop:
     """Arrays of text stand for arrays of numbers: NumPy broadcasts and transposes them, with length one for a loop."""
 
     def __init__(self, nests: Sequence[Nest], stored: Sequence[Value]) -> None:
+        flat = [nest for nest in map(Nest.flat, nests) if nest and nest.size == nests[0].size]
+        nests = flat if len(flat) == len(nests) else nests
         self.loops, self.stored = nests[0].loops, stored
         self.arguments: list[Any] = []
         self.names: dict[Value, np.ndarray] = {}
@@ -53,7 +55,7 @@ class Loop:
         if function is kernels.take:
             terms = self._load(value.args[0], self._indexed(nest, value.args[0].shape), len(self.loops))
         elif function is kernels.transpose:
-            terms = self.names[value.args[0]].transpose(value.args[1])
+            terms = self.names[value.args[0]].reshape(_written(value.args[0].shape)).transpose(value.args[1])
         elif function is kernels.reshape:
             terms = self.names[value.args[0]]
         elif function in FORMULAS:
@@ -69,7 +71,7 @@ class Loop:
             parts = np.split(terms, terms.shape[axis], axis)
             terms = self._assign(" + ".join(["{}"] * len(parts)), None, *parts)
         if nest.streams:
-            self.names[value] = terms.reshape(_written(value.shape))
+            self.names[value] = terms
         if value in self.stored:
             self._store(nest, terms, f"out{self.stored.index(value)}")
 
@@ -99,7 +101,7 @@ class Loop:
 
     def _operand(self, x: Any, nest: Nest, dtype: Any) -> np.ndarray:
         if type(x) is Value:
-            return self._read(x, x.shape, nest)
+            return self._read(x, dict(nest.views)[x], nest)
         return np.array("", object) if type(x) is tuple else self._load(np.array([x], dtype), *_places((), ()))
 
     def _read(self, x: Value, view: Shape, nest: Nest) -> np.ndarray:

@@ -121,7 +121,8 @@ class Costs:
 
         def compiled(outputs: Sequence[Any]) -> Callable[..., Any]:
             program = *many[:2], outputs
-            repays = not device and self.planned * count / width >= loops.break_even(many[0], many[2])
+            calls = self.planned * count / width
+            repays = not device and calls >= loops.break_even(many[0], many[2], calls)
             function = self.source.compile(*(loops.fuse(*program) if repays else program))
             return function if whole else _in_parts(function, width, count)
 
