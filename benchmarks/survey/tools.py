@@ -1,5 +1,6 @@
 """Estimators, readers, diagnostics, sampling, kernels and saved files."""
 
+import warnings
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -39,20 +40,26 @@ def online_pca(batches, n, dtype, rng):
 
 
 def network(estimator, peer, n, dtype, rng):
-    """A peer must score within 0.01 of us on new rows."""
+    """Each gets the fewest iterations that score within 0.01 of our default on new rows."""
     x = rng.standard_normal((n + 2000, 5))
     y = abs(x[:, 0]) - x[:, 1] + 0.1 * rng.standard_normal(len(x))
     y = y > 0.8 if peer is MLPClassifier else y
 
-    def run():
-        return getattr(mnc.sklearn, estimator)(20, random_state=0).fit(x[:n], y[:n])
+    def run(iterations=1000):
+        with warnings.catch_warnings(action="ignore"):
+            return getattr(mnc.sklearn, estimator)(20, max_iter=iterations, random_state=0).fit(x[:n], y[:n])
 
     def theirs(solver, iterations):
         return peer(hidden_layer_sizes=(20,), solver=solver, max_iter=iterations, random_state=0).fit(x[:n], y[:n])
 
     enough = max(run().score(x[n:], y[n:]) - 0.01, 0.9)
-    peers = {solver: ladder(partial(theirs, solver), (10, 20, 50, 100, 200, 500)) for solver in ("lbfgs", "adam")}
-    return Trial(run, lambda model: model.score(x[n:], y[n:]) >= enough, peers)
+    steps = 10, 20, 50, 100, 200, 500, 1000
+    peers = {solver: ladder(partial(theirs, solver), steps) for solver in ("lbfgs", "adam")}
+
+    def right(model):
+        return model.score(x[n:], y[n:]) >= enough
+
+    return Trial(next(call for call in ladder(run, steps) if right(call())), right, peers)
 
 
 def table_readers(skip, assemble):

@@ -148,9 +148,9 @@ class Algebra(Graph):
     def _plain(self, function: Any, args: Sequence[Any], shape: Shape, dtype: Any) -> Value:
         commutes = (function is np.add or function is np.multiply) and type(args[0]) is Value is type(args[1])
         value = self.call(function, args[::-1] if commutes and args[0].number > args[1].number else args, shape, dtype)
-        if len(shape) > 1 and shape[-1] == shape[-2]:
-            if commutes and _mirror(*args) or self.symmetric and self._all_symmetric(value.operands):
-                self.symmetric.add(value)
+        square = len(shape) > 1 and shape[-1] == shape[-2]
+        if square and (commutes and _mirror(*args) or self.symmetric and self._all_symmetric(value.operands)):
+            self.symmetric.add(value)
         return value
 
     def _all_symmetric(self, values: Sequence[Value]) -> bool:
@@ -244,12 +244,11 @@ class Algebra(Graph):
     def _weighted_sum(self, x: Value, axis: int) -> Value | None:
         """That of a matrix's rows or columns, each times its own number, is a product with a vector."""
         length = x.shape[axis]
-        for matrix, weights in (x.args, x.args[::-1]) if x.function is np.multiply else ():
-            if shape_of(matrix) == x.shape and shape_of(weights) in (
-                [(length,), (1, length)] if axis else [(length, 1)]
-            ):
-                if matrix.dtype == weights.dtype == x.dtype == np.float64 and min(x.shape) > 1:
-                    return self.matmul(matrix if axis else self.transpose(matrix), self.reshape(weights, (length,)))
+        along = [(length,), (1, length)] if axis else [(length, 1)]
+        plain = x.function is np.multiply and min(x.shape) > 1 and all(y.dtype == np.float64 for y in x.operands)
+        for matrix, weights in (x.args, x.args[::-1]) if plain else ():
+            if shape_of(matrix) == x.shape and shape_of(weights) in along:
+                return self.matmul(matrix if axis else self.transpose(matrix), self.reshape(weights, (length,)))
         return None
 
     def adder(self, x: Value, indices: np.ndarray, shape: Shape, axis: int) -> Value:

@@ -103,7 +103,7 @@ class _Writer:
 
     def block(self, steps: list[Value], kept: Sequence[Any], indent: str) -> list[str]:
         """Lines that compute `steps`. The memory of all but the `kept` values is reused or freed after its last use."""
-        if all([value.size < _BUFFERED for value in steps]):
+        if all(value.size < _BUFFERED for value in steps):
             return [f"{indent}v{value.number} = {self._expression(value)}" for value in steps]
         # Any operation that does not write a result of its own may return a view, which keeps its operands in use.
         end = {value: i for i, value in enumerate(steps)} | {x: len(steps) for x in kept if type(x) is Value}

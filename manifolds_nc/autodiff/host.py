@@ -23,7 +23,7 @@ def compile_for_host(
     graph: Algebra, inputs: Sequence[Value], outputs: Sequence[Any], later: Sequence[Value] = ()
 ) -> Callable[..., Any]:
     steps = schedule(graph, outputs, ())[0]
-    if any([value.size >= _LARGE and _is_thin(value) for value in steps]):
+    if any(value.size >= _LARGE and _is_thin(value) for value in steps):
         layout = _Layout(graph, (*inputs, *later))
         for value in steps:
             layout.add(value)
@@ -33,7 +33,7 @@ def compile_for_host(
     linear = [value for value in steps if value.function in _QUICKER]
     odd = {value.function for value in linear if value.kwargs or not _are_reals(value.args)}
     forms = {value.function: _QUICKER[value.function] for value in linear if value.function not in odd}
-    if any([value.function is np.logaddexp and value.size >= _LARGE and value.dtype == float for value in steps]):
+    if any(value.function is np.logaddexp and value.size >= _LARGE and value.dtype == float for value in steps):
         forms[np.logaddexp] = _logaddexp
     return compile_graph(graph, inputs, outputs, later, forms=forms)
 

@@ -52,7 +52,7 @@ def _lower(graph: Algebra, operation: Operation, args: list[Any]) -> Value:
         return graph.call(np.asarray, (number,), (), np.result_type(result))
     shape, dtype, value = result.shape, result.dtype, None
     if kernels.is_elementwise(function.fun):
-        if not kwargs and all([type(x) is Value or is_number(x) for x in args]):
+        if not kwargs and all(type(x) is Value or is_number(x) for x in args):
             value = graph.elementwise(function.fun, args, dtype)
     elif function in _TRANSLATIONS and dtype.kind == "f" and result.size and "order" not in kwargs:
         arrays = [x for x in (args[:1] if function in _REARRANGING else args) if type(x) is Value]

@@ -214,13 +214,14 @@ def _each(function: Callable[[Array], Array], a: Array) -> Array:
 
 
 def _is_small(a: Array) -> bool:
-    return type(a) is np.ndarray and a.ndim == 2 and len(a) <= _SMALL and a.dtype.char == "d"
+    """Whether it is for bare LAPACK, which like NumPy works on float32 in float64."""
+    return type(a) is np.ndarray and a.ndim == 2 and len(a) <= _SMALL and a.dtype.char in "df"
 
 
 def cholesky(a: Array) -> Array:
     if _is_small(a):
         factor, failed = scipy.linalg.lapack.dpotrf(a, 1)
-        return np.full_like(a, np.nan) if failed else factor
+        return np.full_like(a, np.nan) if failed else factor.astype(a.dtype, copy=False)
     if tiny.suits(a):
         return tiny.cholesky(a)
     factor = _each(np.linalg.cholesky, a)
@@ -233,7 +234,7 @@ def cholesky(a: Array) -> Array:
 
 def inv(a: Array) -> Array:
     if _is_small(a):
-        return solve(a, np.eye(len(a)))
+        return solve(a, np.eye(len(a), dtype=a.dtype))
     if not tiny.suits(a):
         return _each(np.linalg.inv, a)
     inverse, determinant, hard = tiny.cofactors(a, a.shape[-1])
@@ -262,9 +263,9 @@ def slogdet(a: Array) -> tuple[Array, Array]:
 
 def solve(a: Array, b: Array) -> Array:
     """As `numpy.linalg.solve`, which may raise where this gives NaN."""
-    if _is_small(a) and b.ndim <= 2 and b.size <= _SMALL**2:
+    if _is_small(a) and b.ndim <= 2 and b.size <= _SMALL**2 and b.dtype == a.dtype:
         _, _, x, failed = scipy.linalg.lapack.dgesv(a, b)
-        return x * np.nan if failed else x
+        return np.full_like(b, np.nan) if failed else x.astype(a.dtype, copy=False)
     if not (tiny.suits(a) and a.shape[:-1] == b.shape[:-1]):
         return np.linalg.solve(a, b)
     adjugate, determinant, hard = tiny.cofactors(a, a.shape[-1])
@@ -278,7 +279,7 @@ def inv_lower(a: Array) -> Array:
     """The inverse of lower triangular matrices, several times quicker than the general one."""
     if _is_small(a):
         inverse, failed = scipy.linalg.lapack.dtrtri(a, 1)
-        return np.full_like(a, np.nan) if failed else inverse
+        return np.full_like(a, np.nan) if failed else inverse.astype(a.dtype, copy=False)
     if tiny.suits(a):
         return tiny.inv_lower(a)
     if on_device(a) or a.shape[-1] <= _SMALL:
@@ -313,7 +314,8 @@ def eigh(a: Array) -> tuple[Array, Array]:
     """Rising eigenvalues, and eigenvectors in columns."""
     if _is_small(a) and len(a) <= 25:  # above, divide and conquer is quicker
         values, vectors, failed = scipy.linalg.lapack.dsyev(a, 1, 1)
-        return (values * np.nan if failed else values), vectors
+        values = values * np.nan if failed else values
+        return values.astype(a.dtype, copy=False), vectors.astype(a.dtype, copy=False)
     if tiny.suits(a) and a.shape[-1] > 1:
         return tiny.eigh(a)
     if not on_device(a):

@@ -22,7 +22,10 @@ def least_curvature(problem: Problem, point: Point) -> float:
         if not at.finite or not dim:
             return math.nan if dim else math.inf
         if dim > 1500 and at.objective.orthonormal:
-            return _least_by_lanczos(at)
+            return _least_by_lanczos(at, 500)
+        with suppress(ArithmeticError):  # after as many products as the whole Hessian takes
+            if dim > 200 and at.objective.orthonormal:
+                return _least_by_lanczos(at, dim // 40)
         spanning = xp.qr(xp.transpose(xp.stack([at.random_direction() for _ in range(dim)])))[0]
         basis = xp.stack([at.project(w) for w in xp.transpose(spanning)])
         hessian = xp.symmetric(xp.stack([at.inner(basis, at.flat_hessian(w)) for w in basis]))
@@ -30,7 +33,7 @@ def least_curvature(problem: Problem, point: Point) -> float:
     return float(scipy.linalg.eigvalsh(xp.to_host(hessian), xp.to_host(metric))[0])
 
 
-def _least_by_lanczos(at: Evaluation) -> float:
+def _least_by_lanczos(at: Evaluation, restarts: int) -> float:
     from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh
 
     # The shift puts the answer below the zeros of the normal space, and makes the tolerance an absolute one.
@@ -45,7 +48,8 @@ def _least_by_lanczos(at: Evaluation) -> float:
 
     operator = LinearOperator((start.size, start.size), shifted, dtype=start.dtype)
     try:
-        values, _ = eigsh(operator, 1, which="SA", v0=xp.to_host(start), ncv=80, maxiter=500, tol=at.objective.accuracy)
+        options = {"v0": xp.to_host(start), "ncv": 80, "maxiter": restarts, "tol": at.objective.accuracy}
+        values, _ = eigsh(operator, 1, which="SA", **options)
     except ArpackNoConvergence:
         raise ArithmeticError(
             "the Hessian is too ill-conditioned to find its least eigenvalue. Rescale the variables."

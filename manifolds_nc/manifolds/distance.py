@@ -21,6 +21,11 @@ def root(square: Array) -> Array:
     return anp.where(zero, 0, anp.sqrt(anp.where(zero, 1, square)))
 
 
+def squared_length(v: Array, axes: tuple[int, ...]) -> Array:
+    """Over some of the last axes."""
+    return anp.sum(v**2, axis=axes) if isbox(v) or axes[-1] != -1 else xp.inner(v, v, len(axes))
+
+
 def _joint_shape(manifold: Any, *arrays: Array) -> tuple[int, ...]:
     return np.broadcast_shapes(manifold.shape, *map(np.shape, arrays))
 

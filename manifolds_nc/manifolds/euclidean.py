@@ -1,8 +1,7 @@
 import math
 
-import autograd.numpy as anp
-
 from ..backend import Array, xp
+from .distance import squared_length
 from .frame import Frame
 from .geometry import Geometry, sizes
 
@@ -29,4 +28,4 @@ class Euclidean(Geometry):
         return self._array(x).copy()
 
     def squared_dist(self, point_a: Array, point_b: Array) -> Array:
-        return anp.sum((self._array(point_a) - self._array(point_b)) ** 2, axis=tuple(range(-len(self.shape), 0)))
+        return squared_length(self._array(point_a) - self._array(point_b), tuple(range(-len(self.shape), 0)))

@@ -16,6 +16,7 @@ class Frame:
 
     __slots__ = ("manifold", "point")
     orthonormal = True  # false for a user's own metric, which only `inner` knows
+    isometric = False  # set where coordinates only turn a tangent vector, so that its length needs none
 
     def __init__(self, manifold: Any, point: Array) -> None:
         self.manifold, self.point = manifold, point

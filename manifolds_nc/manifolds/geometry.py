@@ -53,6 +53,8 @@ class Geometry(Manifold):
         return self._frame(self, point)
 
     def _array(self, x: Any) -> Array:
+        if type(x) is np.ndarray and x.shape == self.shape and x.dtype.char in "fd":
+            return x
         x = x if isbox(x) else xp.floating(x)
         if x.shape[-len(self.shape) :] != self.shape:
             raise ValueError(f"found an array of shape {x.shape}, expected one that ends in {self.shape} for {self}.")
@@ -97,8 +99,9 @@ class Geometry(Manifold):
         return xp.inner(w, w, len(self.shape))
 
     def inner_product(self, point: Array, tangent_vector_a: Array, tangent_vector_b: Array) -> Array:
-        frame, a = self._with(point, tangent_vector_a)
-        b = a if tangent_vector_b is tangent_vector_a else frame.coordinates(self._array(tangent_vector_b))
+        frame, a, b = self._at(point), self._array(tangent_vector_a), self._array(tangent_vector_b)
+        if not frame.isometric:
+            a, b = (frame.coordinates(a),) * 2 if a is b else map(frame.coordinates, (a, b))
         return xp.inner(_like(a, frame.point, len(self.shape)), b, len(self.shape))
 
     def transport(self, point_a: Array, point_b: Array, tangent_vector_a: Array) -> Array:

@@ -1,6 +1,7 @@
-"""Linear algebra that the manifolds of orthonormal columns share."""
+"""Linear algebra that the manifolds of matrices share."""
 
 import math
+from typing import Any
 
 import numpy as np
 import scipy
@@ -30,8 +31,44 @@ def column_signs(X: Array) -> Array:
 
 
 def polar(Y: Array) -> Array:
-    U, _, Vt = xp.svd(Y)
-    return U @ Vt
+    """The nearest orthonormal columns: Y (YᵀY)^(-1/2), or where that would lose digits, from the singular vectors."""
+    hard: Any = ...
+    Q = xp.zeros_like(Y)
+    if Y.size > 400 and not xp.on_device(Y):
+        with np.errstate(all="ignore"):
+            squares, U = xp.eigh(matmul(T(Y), Y))
+            Q, hard = tidy(matmul(Y, matmul(U / xp.sqrt(squares)[..., None, :], T(U)))), ill_conditioned(squares)
+    if hard is ... or hard.any():
+        U, _, Vt = xp.svd(Y[hard])
+        Q[hard] = U @ Vt
+    return Q
+
+
+def ill_conditioned(squares: Array) -> Array:
+    """Whether a matrix loses over a quarter of its digits in a Gram matrix with these rising eigenvalues."""
+    least = xp.epsilon(squares.dtype) ** 0.25 * squares[..., -1] + 1 / xp.huge(squares.dtype)
+    return ~(squares[..., 0] > least)
+
+
+def exp_by_squaring(A: Array) -> Array | None:
+    """For symmetric or skew matrices: a few products, in a third of an eigendecomposition's time. None if not so."""
+    if A.size < 400 or xp.on_device(A):
+        return None
+    with np.errstate(all="ignore"):
+        square = matmul(A, A)
+        fourth = matmul(square, square)
+        norm = float(xp.inner(fourth, fourth, 2).max()) ** 0.125  # no eigenvalue is larger
+    if not norm < 16:
+        return None
+    squarings = max(math.frexp(norm / 0.3)[1], 0)  # up to 0.3, twelve terms of the series reach rounding
+    powers = A, square, matmul(square, A), fourth
+    E: Any = None
+    for first in (9, 5, 1):  # E is the exponential less the identity
+        terms = sum(0.5 ** (k * squarings) / math.factorial(k) * power for k, power in enumerate(powers, first))
+        E = terms if E is None else terms + matmul(fourth, E)
+    for _ in range(squarings):
+        E = 2 * E + matmul(E, E)
+    return E + xp.eye(A.shape[-1], A)
 
 
 def tidy(Y: Array) -> Array:
@@ -49,6 +86,8 @@ def exp_skew(A: Array) -> Array:
     if A.shape[-1] <= 3:  # there is one angle, and Rodrigues's formula holds
         theta = xp.sqrt(xp.dot(A, A, 2) / 2) / math.pi
         return xp.eye(A.shape[-1], A) + xp.sinc(theta) * A + xp.sinc(theta / 2) ** 2 / 2 * matmul(A, A)
+    if (E := exp_by_squaring(A)) is not None:
+        return E
     theta, U = angles(A)
     return (U * xp.cos(theta) + A @ U * xp.sinc(theta / math.pi)) @ T(U)
 

@@ -13,6 +13,7 @@ class RotationFrame(Frame):
     """Coordinates are the skew matrices XᵀV. They are valid at every point, so a solver's history loses nothing."""
 
     __slots__ = ()
+    isometric = True
 
     def coordinates(self, v: Array) -> Array:
         return matmul(T(self.point), v)

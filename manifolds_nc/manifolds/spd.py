@@ -11,7 +11,7 @@ from ..backend import Array, xp
 from ..spectral import EXP, LOG
 from .frame import Frame, stretch
 from .geometry import Geometry, sizes
-from .orthogonal import T, matmul, polar
+from .orthogonal import T, exp_by_squaring, ill_conditioned, matmul, polar
 
 
 def _function(w: Array, U: Array) -> Array:
@@ -41,7 +41,7 @@ def _spectrum_of_square(R: Array, vectors: bool) -> tuple[Array, Array]:
     with np.errstate(all="ignore"):
         square = matmul(R, T(R))
         values, U = xp.eigh(square) if vectors else (xp.eigvalsh(square), None)
-        hard = ~(values[..., 0] > xp.epsilon(R.dtype) ** 0.25 * values[..., -1] + 1 / xp.huge(R.dtype))
+        hard = ill_conditioned(values)
         logs = xp.log(values)
     if hard.any():
         left, s, _ = xp.svd(R[hard])
@@ -122,8 +122,8 @@ class AffineFrame(FactorFrame):
         return lambda product, w: xp.symmetric(matmul(T(L), product, L) + matmul(w, whitened))
 
     def exp(self, w: Array) -> Frame:
-        values, U = xp.eigh(w)
-        return self._of_factor(matmul(self.factor, _function(xp.exp(values / 2), U)))
+        root = exp_by_squaring(half := w / 2)
+        return self._of_factor(matmul(self.factor, EXP.of(*xp.eigh(half)) if root is None else root))
 
     def move(self, w: Array) -> Frame:
         """exp(W / 2) to second order and by squaring, which is many times quicker than its eigendecomposition."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..autodiff import piecewise_constant
 from ..backend import Array, xp
-from .distance import squared_angle
+from .distance import squared_angle, squared_length
 from .frame import Frame
 from .geometry import Geometry, sizes
 
@@ -50,15 +50,17 @@ class SphereFrame(Frame):
 
     def log(self, other: Array) -> Array:
         x, dot = self.point, self.manifold._dot
-        apart, together = dot(other - x, other - x), dot(other + x, other + x)
-        toward = self.project(xp.where(apart < together, other - x, other + x))
-        opposite = (apart > 2) & (dot(toward, toward) < xp.epsilon(x.dtype) ** 2)
+        cosine = dot(x, other)
+        toward = self.project(other - xp.where(cosine < 0, -1, 1).astype(x.dtype) * x)  # a small difference is exact
+        square = dot(toward, toward)
+        theta, opposite = xp.arctan2(xp.sqrt(square), cosine), (cosine < 0) & (square < xp.epsilon(x.dtype) ** 2)
         if opposite.any():  # every direction arrives: take an axis that is not along x
             if not self.manifold.dim:
                 raise ValueError(f"no geodesic joins the two separate points of {self.manifold}.")
             first, second = (self.project(xp.asarray(self.manifold._axis(i), x)) for i in (0, 1))
             toward = xp.where(opposite, xp.where(dot(first, first) > 0.4, first, second), toward)
-        return xp.ratio(angle(apart, together), xp.sqrt(dot(toward, toward))) * toward
+            square = dot(toward, toward)
+        return xp.ratio(theta, xp.sqrt(square)) * toward
 
 
 @piecewise_constant
@@ -68,8 +70,8 @@ def angle(apart: Array, together: Array) -> Array:
 
 
 def squared_arc(x: Array, y: Array, axes: tuple[int, ...]) -> Array:
-    apart = anp.sum((x - y) ** 2, axis=axes)
-    return squared_angle(apart, angle(apart, anp.sum((x + y) ** 2, axis=axes)), 1)
+    apart = squared_length(x - y, axes)
+    return squared_angle(apart, angle(apart, squared_length(x + y, axes)), 1)
 
 
 class Sphere(Geometry):

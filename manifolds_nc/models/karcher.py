@@ -1,13 +1,13 @@
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import autograd.numpy as anp
 import numpy as np
 
 from ..backend import Array, trees, xp
-from ..manifolds import SPD, Euclidean, Hyperbolic, Manifold, Positive, distance
+from ..manifolds import SPD, Euclidean, Grassmann, Hyperbolic, Manifold, Positive, SpecialOrthogonal, Sphere, distance
 from ..manifolds.base import Point
 from ..manifolds.orthogonal import T
 from ..problem import Certificate, FiniteSum
@@ -46,18 +46,18 @@ class KarcherMean(FiniteSum):
         # Where no curvature is positive, each squared distance bends by at least 2 along every geodesic.
         flat_or_negative = type(manifold) in (Euclidean, Positive, Hyperbolic, SPD)
         self.convexity = 2.0 if flat_or_negative and self._metric != "bures-wasserstein" else 0.0
-        self.trusted = self._metric == "affine-invariant" and few is points
+        self.trusted = type(manifold) in (SPD, Sphere, Hyperbolic, SpecialOrthogonal, Grassmann) and few is points
         loss = partial(_loss, manifold, trees.apply(lambda _: None, points))
         super().__init__(manifold, loss, (*trees.leaves(points), weights))
 
     def default_solver(self) -> TrustRegions | None:
         """Hessian products reuse the gradient's eigendecompositions, so each Newton step is worth solving well."""
-        return TrustRegions(residual=1e-5) if self.trusted else None
+        return TrustRegions(residual=1e-5) if self.trusted and self._metric == "affine-invariant" else None
 
     def initial_point(self, rng: np.random.Generator) -> Point:
         points, weights = self.points, self.weights
         if self._metric == "log-euclidean":
-            return EXP.of(*xp.eigh(_mean(weights, LOG.of(*xp.eigh(points)))))
+            return EXP.of(*xp.eigh(self._logarithms[0]))
         if self._metric == "affine-invariant":
             return _between_means(weights, points)
         if self._metric or type(self.manifold) is Euclidean:
@@ -70,6 +70,13 @@ class KarcherMean(FiniteSum):
         # A little to the side, since another of the points may lie exactly opposite, where the gradient shows nothing.
         return self.manifold.retraction(best, min(costs) ** 0.5 / 100 * self.manifold.random_tangent_vector(best, rng))
 
+    @cached_property
+    def _logarithms(self) -> tuple[Array, Array]:
+        """The mean of the matrices' logarithms and their variance, which are all that the log-Euclidean cost needs."""
+        logs = LOG.of(*xp.eigh(self.points))
+        logs -= (mean := _mean(self.weights, logs))
+        return mean, self.weights.dot(xp.inner(logs, logs, 2))
+
     def _cost_at(self, x: Point) -> Array:
         named, parts = (x, ()) if isinstance(x, dict) else ({}, x if isinstance(x, tuple) else (x,))
         return self.cost(*parts, *trees.leaves(self.points), self.weights, **named)
@@ -77,7 +84,8 @@ class KarcherMean(FiniteSum):
     def derivatives(self, like: Point, dtype: Any = None) -> Any:
         dtype = trees.leaves(like)[0].dtype
         if self.trusted:
-            return _Whitened(self, like, self.data_in(dtype, xp.on_device(like)))
+            kind = _Whitened if self._metric == "affine-invariant" else _ByLogarithms
+            return kind(self, like, self.data_in(dtype, xp.on_device(like)))
         return super().derivatives(like, dtype)
 
     def certificate(self, point: Array) -> Certificate | None:
@@ -158,7 +166,7 @@ def _between_means(weights: Array, points: Array) -> Array:
     sizes = xp.exp(xp.log(xp.diagonal(points)).mean(axis=-1))
     points = points / xp.spread(sizes, 2)
     arithmetic, inverses = _mean(weights, points), xp.inv_lower(xp.cholesky(points))
-    L, inverse_harmonic = xp.cholesky(arithmetic), _mean(weights, T(inverses) @ inverses)
+    L, inverse_harmonic = xp.cholesky(arithmetic), _mean(weights, xp.matmul(T(inverses), inverses))
     middle = xp.symmetric(L @ power(-0.5).of(*xp.eigh(T(L) @ inverse_harmonic @ L)) @ T(L))
     return (middle if xp.isfinite(xp.cholesky(middle)).all() else arithmetic) * xp.exp(weights.dot(xp.log(sizes)))
 
@@ -175,26 +183,47 @@ def _conditioning(manifold: Manifold, points: Array) -> float:
     return points[0].size * float(abs(xp.log(points) if type(manifold) is Positive else points**2).max() + 1)
 
 
-class _Whitened(Batched):
+class _ByLogarithms(Batched):
+    """The cost and its gradient, minus twice the mean logarithm, from one logarithm of each point."""
+
+    def __init__(self, problem: Any, like: Array, data: tuple[Any, ...]) -> None:
+        super().__init__(problem, like, data)
+        self.manifold, self.points, self.weights = problem.manifold, data[0], data[1] / len(data[1])
+        flat = problem._metric == "log-euclidean" and self.points is problem.points
+        self.moments = problem._logarithms if flat else None
+
+    def forget(self) -> None:
+        super().forget()
+        self.evaluate = self._evaluate
+
+    def _evaluate(self, x: Array) -> tuple[Any, ...]:
+        frame, axes = self.manifold.frame(x), x.ndim
+        if self.moments:
+            mean = self.moments[0] - LOG.of(*xp.eigh(x))
+            return self.moments[1] + xp.inner(mean, mean, axes), -2 * frame.covector(mean)
+        logs = frame.log(self.points)
+        return self.weights.dot(xp.inner(logs, logs, axes)), -2 * frame.covector(_mean(self.weights, logs))
+
+    def hessian(self, *arrays: Array) -> Callable[..., Sequence[Array]] | None:
+        """Products are taken by differences."""
+        return None
+
+    def still_holds(self, arrays: Sequence[Array], results: Any, thorough: bool = False) -> bool:
+        return True
+
+
+class _Whitened(_ByLogarithms):
     """The affine-invariant cost at X = L Lᵀ, from one eigendecomposition U diag(exp l) Uᵀ of each L⁻¹ P L⁻ᵀ.
 
     In whitened coordinates its gradient is -2 U diag(l) Uᵀ, and its Hessian multiplies entry ij in the basis U by
     δ coth(δ / 2), where δ = lᵢ - lⱼ.
     """
 
-    last: Any
-
-    def __init__(self, problem: FiniteSum, like: Array, data: tuple[Any, ...]) -> None:
-        super().__init__(problem, like, data)
-        self.points, self.weights, self.last = data[0], data[1] / len(data[1]), None
-
-    def forget(self) -> None:
-        super().forget()
-        self.evaluate = self._evaluate
+    last: Any = None
 
     def _evaluate(self, X: Array) -> tuple[Any, ...]:
         inverse = xp.inv_lower(xp.cholesky(X))
-        w, U = xp.eigh(inverse @ _times(self.points, T(inverse).copy()))
+        w, U = xp.eigh(xp.matmul(inverse, _times(self.points, T(inverse).copy())))
         if (w[:, 0] < xp.epsilon(X.dtype) ** 0.4 * w[:, -1]).any():  # singular values keep twice the digits
             U, s, _ = xp.svd(inverse @ xp.cholesky(self.points))
             w = s * s
@@ -230,9 +259,6 @@ class _Whitened(Batched):
             return [T(inverse) @ (size * bent.astype(W.dtype) - xp.symmetric(W @ gradient)) @ inverse]
 
         return product
-
-    def still_holds(self, arrays: Sequence[Array], results: Any, thorough: bool = False) -> bool:
-        return True
 
 
 # One tall product is quicker than many. But it wakes BLAS's threads, which then hold the cores that the

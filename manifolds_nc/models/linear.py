@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import arguments
 from ..autodiff import Derivatives
-from ..backend import Array, xp
+from ..backend import Array, is_operator, xp
 from ..linalg import matmul
 from ..manifolds import Euclidean
 from ..problem import Certificate, FiniteSum
@@ -45,6 +45,20 @@ class LinearModel(FiniteSum):
 
     def initial_point(self, rng: np.random.Generator) -> Array:
         return np.zeros(self.manifold.shape) if self.convex else super().initial_point(rng)
+
+    def whitening(self, like: Array) -> Callable[[Array, Array], Array] | None:
+        """The inverse of a typical Hessian, if it is far from singular and takes no longer than a few gradients."""
+        table = self.data[0]
+        if self.blocks or not self.convex or is_operator(table) or table.shape[1] > min(500, table.shape[0] / 2):
+            return None
+        gram = xp.to_host(table.T @ table).astype(np.float64) / len(table)
+        hessian = gram * (1 if self.loss is losses.squared else 0.15) + 2 * self.penalty * np.eye(len(gram))
+        sizes = np.sqrt(hessian.diagonal())
+        values, U = xp.eigh(hessian / np.outer(sizes, sizes))
+        if not values[0] > max(xp.epsilon(table.dtype), xp.epsilon(like.dtype)) ** 0.6:
+            return None
+        root = xp.asarray(U / np.sqrt(values) / sizes[:, None], like)
+        return lambda point, v: root @ (root.T @ v)
 
     def predict(self, point: Array, x: Any) -> Array:
         """The model's outputs. For labels, take their sign ("logistic") or the largest in a row ("cross-entropy")."""

@@ -6,7 +6,7 @@ from typing import Any
 import autograd.numpy as anp
 import numpy as np
 
-from ..autodiff import piecewise_constant
+from ..autodiff.expansions import finite_max
 from ..backend import Array, xp
 
 
@@ -18,13 +18,8 @@ def logistic(outputs: Array, y: Array) -> Array:
     return anp.sum(anp.logaddexp(0, -y * outputs)) / len(y)
 
 
-@piecewise_constant
-def _largest(outputs: Array) -> Array:
-    return outputs.max(axis=1, keepdims=True)
-
-
 def cross_entropy(outputs: Array, y: Array) -> Array:
-    shifted = outputs - _largest(outputs)
+    shifted = outputs - finite_max(outputs, 1)
     return (anp.sum(anp.log(anp.sum(anp.exp(shifted), axis=1))) - anp.sum(shifted * y)) / len(y)
 
 

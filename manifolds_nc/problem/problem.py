@@ -77,6 +77,10 @@ class Problem:
         """None leaves the choice to `solve`."""
         return None
 
+    def whitening(self, like: Point) -> Callable[[Point, Point], Point] | None:
+        """A model's own preconditioner for `LBFGS`. The iterates of other solvers stay the textbook's."""
+        return None
+
     def initial_point(self, rng: np.random.Generator) -> Point:
         return trees.apply(xp.floating, self.manifold.random_point(rng))
 

@@ -84,6 +84,10 @@ class LBFGS(Descent):
         if self.memory is not None and arguments.count(self.memory, "memory") > 1000:
             raise ValueError(f"memory is {self.memory}, expected at most 1000.")
 
+    def begin(self, objective: Objective, at: Evaluation) -> Evaluation:
+        objective.preconditioner = objective.preconditioner or objective.problem.whitening(at.point)
+        return at
+
     def init(self, objective: Objective, at: Evaluation) -> Any:
         if objective.opaque:
             return TransportedMemory(self.memory or 5)

@@ -76,7 +76,7 @@ class Nest:
         alike = all(x.size in (1, self.size) for x, _ in self.views) and self.value.size in (1, self.size)
         if not alike or self.indices is not None or self.value.function in (np.matmul, kernels.transpose):
             return None
-        views = [(x, (x.size,)) for x, _ in self.views]
+        views: list[tuple[Value, Shape]] = [(x, (x.size,)) for x, _ in self.views]
         return Nest(self.value, (self.size,), views, (0,) * bool(self.summed), weight=self.weight)
 
     def _runs_along(self, x: Value) -> bool:
