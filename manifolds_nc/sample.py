@@ -120,9 +120,9 @@ class _Plan:
         size = sum(x.size for x in trees.leaves(first.point))
         kind = _engine(first, steps * (2000 + chains * size))
         engine = kind(first.objective, first.point, chains, rows)
+        engine.costs.planned = steps
         engine.check(self.adjusted)
         walk = Walk(self.sampler, engine, engine.spread(first, starts), self.adjusted, self.warmup, self.warmup)
-        engine.costs.planned = steps
         arrays = _draw(walk, self.warmup, self.draws, self.thin, Progress(progress, steps), perf_counter())
         interrupted = arrays[0].shape[1] < self.draws  # perhaps in the middle of a step
         if not (rows or interrupted or engine.costs.holds(walk.at.arrays, [walk.at.cost])):

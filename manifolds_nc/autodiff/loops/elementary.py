@@ -13,8 +13,8 @@ import numpy as np
 _inline: Any = numba.njit("f8(f8)", cache=True, forceinline=True, error_model="numpy", fastmath={"contract"})
 _HIGH, _LOW = 0.6931471803691238, 1.9082149292705877e-10  # log 2, in a part with 21 zero bits and the rest
 _ROUNDER = 1.5 * 2.0**52  # adding it rounds to an integer, which then stands in the low bits
-_EXP = tuple(1 / math.factorial(k) for k in range(13, 1, -1))
-_ATANH = tuple(2 / k for k in range(21, 1, -2))
+_EXP = tuple(1 / math.factorial(k) for k in range(2, 14))
+_ATANH = tuple(2 / k for k in range(3, 23, 2))
 
 
 @numba.njit("f8(f8, f8)", cache=True, forceinline=True, fastmath={"reassoc"})
@@ -24,13 +24,20 @@ def accumulate(total: float, term: float) -> float:
 
 
 @numba.njit(inline="always")
+def _polynomial(c: Any, x: float, rest: float) -> float:
+    """Of eight coefficients, plus x⁸ `rest`. Horner's rule would have each product wait for the last."""
+    square = x * x
+    low, high = c[0] + x * c[1] + square * (c[2] + x * c[3]), c[4] + x * c[5] + square * (c[6] + x * c[7])
+    return low + square * square * (high + square * square * rest)
+
+
+@numba.njit(inline="always")
 def _reduce(x: float) -> tuple[float, float, float]:
     """p and two powers of two, whose product with 1 + p is exp x. One alone could leave the range."""
     x = -746.0 if x < -746 else 712.0 if x > 712 else x
     k = (x * 1.4426950408889634 + _ROUNDER) - _ROUNDER
-    r, series, half = x - k * _HIGH - k * _LOW, 0.0, (k / 2 + _ROUNDER) - _ROUNDER
-    for coefficient in _EXP:
-        series = series * r + coefficient
+    r, half = x - k * _HIGH - k * _LOW, (k / 2 + _ROUNDER) - _ROUNDER
+    series = _polynomial(_EXP, r, _EXP[8] + r * _EXP[9] + r * r * (_EXP[10] + r * _EXP[11]))
     first = np.int64((np.float64(half + _ROUNDER).view(np.int64) + 1023) << 52).view(np.float64)
     second = np.int64((np.float64(k - half + _ROUNDER).view(np.int64) + 1023) << 52).view(np.float64)
     return r + r * r * series, first, second
@@ -56,9 +63,8 @@ def log(x: float) -> float:
     k = np.int64(np.uint64(bits) >> np.uint64(52) | np.uint64(0x4330000000000000)).view(np.float64)
     k -= 2.0**52 + 1083 if small else 2.0**52 + 1023
     f = np.int64((bits & 0xFFFFFFFFFFFFF) + 0x3FE6A09E667F3BCD).view(np.float64) - 1
-    s, series = f / (2 + f), 0.0
-    for coefficient in _ATANH:
-        series = (series + coefficient) * (s * s)
+    s = f / (2 + f)
+    series = s * s * _polynomial(_ATANH, s * s, _ATANH[8] + s * s * _ATANH[9])
     y = k * _HIGH + (f - (s * (f - series) - k * _LOW))
     return y if (x > 0) & (x < math.inf) else -math.inf if x == 0 else x if x > 0 else math.nan
 

@@ -45,7 +45,7 @@ class Loop:
 
         def call(*arguments: Any) -> list[Any]:
             outs = [np.zeros(x.size) if added else np.empty(x.size, x.dtype) for x, added in results]
-            kernel(*map(np.ravel, arguments), *outs)
+            kernel(*[x.ravel() for x in arguments], *outs)
             return [out.astype(x.dtype, copy=False).reshape(x.shape)[()] for out, (x, _) in zip(outs, results)]
 
         return call
