@@ -1,7 +1,8 @@
 """A cost recorded once through autograd, and replayed as value, gradient and Hessian product.
 
-`tape` records, `reverse` differentiates the record, `lowering` and `algebra` simplify it, `codegen` writes the code,
-and `derivatives` decides when that code may be trusted.
+`tape` records, `reverse` differentiates the record, and `lowering` simplifies it by `arithmetic` and `algebra`. `host`
+or `device` arranges the graph for NumPy or CuPy, `loops` compiles parts of it for a long run, and `codegen` writes the
+code. `derivatives` decides when that code may be trusted.
 """
 
 from .derivatives import Derivatives, scalar

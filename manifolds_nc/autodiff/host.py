@@ -10,7 +10,8 @@ import numpy as np
 
 from ..backend import tiny, xp
 from . import kernels
-from .algebra import Algebra, is_number
+from .algebra import Algebra
+from .arithmetic import is_number
 from .codegen import compile_graph, schedule
 from .graph import Value
 

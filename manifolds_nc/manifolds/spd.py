@@ -88,11 +88,11 @@ class ConeFrame(Frame):
 class FactorFrame(ConeFrame):
     """Holds L with X = L Lᵀ. A step moves L itself, so that coordinates turn no more than the geometry demands."""
 
-    _triangular = False
+    triangular = False
 
     def __init__(self, manifold: "SPD", point: Array, factor: Array = None) -> None:
         super().__init__(manifold, point)
-        self.factor, self._triangular = xp.cholesky(point) if factor is None else factor, factor is None
+        self.factor, self.triangular = xp.cholesky(point) if factor is None else factor, factor is None
 
     def _of_factor(self, L: Array) -> Frame:
         return type(self)(self.manifold, xp.symmetric(matmul(L, T(L))), L)
@@ -103,7 +103,7 @@ class AffineFrame(FactorFrame):
 
     @cached_property
     def inverse(self) -> Array:
-        return xp.inv_lower(self.factor) if self._triangular else xp.inv(self.factor)
+        return xp.inv_lower(self.factor) if self.triangular else xp.inv(self.factor)
 
     def coordinates(self, v: Array) -> Array:
         return _congruent(self.inverse, v)

@@ -121,3 +121,14 @@ def test_a_long_run_turns_to_loops_at_the_same_step_every_time(monkeypatch):
     assert all((a.point == b.point).all() for a, b in zip(first.runs, second.runs))
     costs = mnc.solve(problem, seed=0).history["cost"]
     assert (costs[:20] == plain.history["cost"][:20]).all() and costs[-1] == pytest.approx(plain.cost, rel=1e-13)
+
+
+@pytest.mark.parametrize("solver", [mnc.LBFGS(), mnc.TrustRegions()], ids=repr)
+def test_a_checkpoint_resumes_to_the_same_digits_after_the_turn(solver, monkeypatch, tmp_path):
+    monkeypatch.setattr(loops, "break_even", lambda *program: 6)
+    monkeypatch.setattr(source, "_compile", lambda text, compiled=source._compile: compiled(text).py_func)
+    problem = mnc.Problem(mnc.Sphere(2100), lambda x: np.sum(np.exp(20 * x * fixed(2100)) / (2 + x)))
+    whole = mnc.solve(problem, solver, seed=0, max_iterations=7)
+    for limit in 5, 7:
+        resumed = mnc.solve(problem, solver, seed=0, max_iterations=limit, checkpoint=tmp_path / "run")
+    assert (resumed.point == whole.point).all()

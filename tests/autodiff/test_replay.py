@@ -15,6 +15,7 @@ from scipy.sparse.linalg import aslinearoperator
 
 import manifolds_nc as mnc
 from manifolds_nc.autodiff import Derivatives
+from manifolds_nc.autodiff.batching import steps_of
 
 
 def agrees(cost, shapes, reference=None, replayed=True, hessian=True, dtype=float):
@@ -90,6 +91,16 @@ UNARY = [
     lambda x: x - special.logsumexp(x, axis=1, keepdims=True),
     lambda x: np.linalg.inv(x @ x.T + np.eye(len(x))),
     lambda x: np.linalg.cholesky(x @ x.T + np.eye(len(x))),
+    lambda x: x + x.T,
+    lambda x: x[0][:, None] + x[0][None] - x.T @ x / len(x),
+    lambda x: x @ np.diag(x[1]) + np.diag(np.diag(x @ constant(len(x), 0))) @ x,
+    lambda x: x * np.trace(x @ x - x + constant(len(x), 0) @ x) / len(x),
+    lambda x: x * np.trace(np.linalg.solve(x.T @ x + np.eye(len(x)), x)) / len(x),
+    lambda x: x * np.mean(x @ x.T + (x @ x).T, axis=0) / len(x),
+    lambda x: x + np.mean(x * x[0], axis=1) + np.mean(x * x[:, :1], axis=0),
+    lambda x: 1 / np.sqrt(1 + x * x) + np.log(np.cosh(np.sin(x))) + np.logaddexp(x, 0.5),
+    lambda x: x * np.mean(x[constant(len(x), 3) > 0]) + x[np.sort(rows(x)) // 2],
+    lambda x: x * special.logsumexp(x) / 4 + special.logsumexp(x.T, 0),
 ]
 BINARY = [
     lambda x, y: x + y,
@@ -101,6 +112,9 @@ BINARY = [
     lambda x, y: np.outer(x @ y[0], y[:, 0] @ x) / len(x),
     lambda x, y: np.einsum("ij,kj->ki", x, y) / len(x),
     lambda x, y: np.einsum("ij,jk,ik->ik", x, y, x) / len(x),
+    lambda x, y: np.einsum("ia,ja,ka,kj->ij", x[:, :2], y[:, :2], x[:, 1:3], y) / len(x),
+    lambda x, y: np.einsum("ij,j->ji", x, y[0]) + np.einsum("ij,ik", x, y) / len(x),
+    lambda x, y: (x - y) * (y - x).T,
     lambda x, y: np.tensordot(x, y, ([0], [1])) / len(x),
     lambda x, y: np.concatenate([x[:1], y[1:]]),
     lambda x, y: np.sum(np.stack([x, y]) @ x, axis=0) / len(x),
@@ -172,6 +186,17 @@ def test_what_is_replayed(name):
 @pytest.mark.parametrize("name", BRANCHING)
 def test_what_falls_back_to_autograd(name):
     agrees(BRANCHING[name], [(4, 4)], replayed=False)
+
+
+def test_a_symmetric_matrix_is_multiplied_once_for_cost_and_gradient():
+    S, derivatives = constant(200, 0) + constant(200, 0).T, Derivatives(lambda x: x @ S @ x)
+    assert_allclose(derivatives.evaluate(x := S[0])[1], 2 * S @ x)
+    assert [step.function for step in steps_of(derivatives.program)].count(numpy.matmul) == 1
+
+
+def test_long_sorted_indices():
+    index = numpy.repeat([0, 2, 3, 7], 400)
+    agrees(lambda x, X: np.sum(np.sin(x[index] * np.arange(1600))) + np.sum(X[index] ** 3), [(9,), (9, 2)])
 
 
 def test_while_loops_fall_back():

@@ -14,7 +14,8 @@ from scipy.sparse.linalg import aslinearoperator
 
 import manifolds_nc as mnc
 from manifolds_nc import linalg
-from manifolds_nc.autodiff import Derivatives, fusion
+from manifolds_nc.autodiff import Derivatives
+from manifolds_nc.autodiff.device import fusion
 from manifolds_nc.backend import xp
 from tests.autodiff.test_replay import BRANCHING, COSTS, STEPS, A, expression
 from tests.gpu import standin

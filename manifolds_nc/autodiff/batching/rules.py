@@ -8,7 +8,7 @@ import numpy as np
 
 from ...backend import Array, xp
 from .. import kernels
-from ..algebra import is_number, joint_shape
+from ..arithmetic import is_number, joint_shape
 from ..graph import Shape, Value
 from ..primitives import is_basic, scatter, sparse_product
 from ..tape import getitem, item

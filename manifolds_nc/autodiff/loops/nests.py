@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from .. import kernels
-from ..algebra import Algebra, is_number, joint_shape
+from ..algebra import Algebra
+from ..arithmetic import is_number, joint_shape
 from ..graph import Shape, Value
 
 LARGE = 2048  # entries below which NumPy's time goes into the call itself

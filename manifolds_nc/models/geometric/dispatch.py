@@ -1,5 +1,6 @@
 """What NumPy's own functions do with an expression. Left alone, many would take it for one number."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,17 @@ _REARRANGING = ("transpose", "reshape", "ravel", "roll", "flip", "diagonal", "re
 class Dispatched:
     __array_priority__ = 100
 
-    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+    def __array__(self: Any, dtype: Any = None, copy: Any = None) -> np.ndarray:
         """Opaque, so that a sparse matrix leaves its product to `__rmatmul__`."""
         if dtype is not None and np.dtype(dtype).kind != "O":
             raise TypeError(
                 f"{self!r:.200} is an expression, not a number. Use np.stack for an array, or .value(point)."
+            )
+        # NumPy would take a whole array expression for one entry, and sum or reshape it wrongly.
+        if self.shape and not sys._getframe(1).f_globals.get("__name__", "").startswith(("scipy.sparse", __package__)):
+            raise TypeError(
+                f"{self!r:.200} is an array expression, which no NumPy array can hold. Write np.stack([u, v]) for"
+                " np.array([u, v]), and A @ x for A.dot(x)."
             )
         box = np.empty((), object)
         box[()] = self

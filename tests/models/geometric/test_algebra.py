@@ -29,7 +29,7 @@ POINT = {"x": 1.5, "y": 0.3, "v": np.array([0.5, 2, 3]), "M": np.arange(1.0, 7).
         "np.mean(M, axis=1)", "M[::-1, [2, 0]]", "(M + v)[1, 2]", "v[np.array([True, False, True])]", "sum(M)",
         "M.reshape(3, 2)[None]", "np.concatenate([v, [1, x], M[0] + y])", "np.vstack([M, v])", "np.roll(v, 1)",
         "(A @ v) ** 1.5", "(A @ v).prod()", "(M + v).sum() * (M * v + y).sum()", "v[:0].sum() + v[:0].prod()",
-        "v * np.array(x)", "np.array(M) @ v", "anp.array([x, y]) @ M", "np.sqrt(np.array([x, y])) @ M",
+        "v * np.array(x)", "anp.array([x, y]) @ M", "np.sqrt(np.array([x, y])) @ M",
     ],
 )  # fmt: skip
 def test_expressions_agree_with_numpy(formula):
@@ -133,7 +133,7 @@ def test_misuse_is_a_type_error(code):
         eval(code)
 
 
-@pytest.mark.parametrize("code", ["np.array([x, y]) <= 1", "np.array([v, v]) * M", "np.array([x, y], float)"])
+@pytest.mark.parametrize("code", ["np.array([x, y]) <= 1", "np.array([v, v]).sum()", "np.array([x, y], float)"])
 def test_a_numpy_array_of_expressions_that_cannot_work_is_told_what_does(code):
     with pytest.raises(TypeError, match="np.stack"):
         eval(code)

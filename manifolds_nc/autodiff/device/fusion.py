@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import cuda
-from . import kernels
-from .algebra import is_number
-from .graph import Value
+from ...backend import cuda
+from .. import kernels
+from ..arithmetic import is_number
+from ..graph import Value
 
 _LONGEST = 24  # operations in a kernel, whose arguments must fit in 4 kB
 _TYPES = {"float64": "double", "float32": "float", "bool": "bool"}

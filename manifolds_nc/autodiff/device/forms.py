@@ -10,12 +10,12 @@ import autograd.numpy as anp
 import numpy as np
 from autograd.numpy import numpy_vjps, numpy_wrapper
 
-from ..backend import Array, cuda, xp
-from ..backend.shadow import Refusal
-from . import kernels
-from .graph import Shape
-from .primitives import add_at, scatter
-from .tape import getitem, is_ours
+from ...backend import Array, cuda, xp
+from ...backend.shadow import Refusal
+from .. import kernels
+from ..graph import Shape
+from ..primitives import add_at, scatter
+from ..tape import getitem, is_ours
 
 
 def form(function: Callable[..., Any], args: Any, kwargs: Any) -> Callable[..., Any]:

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, cuda
-from ..backend.shadow import Refusal, Shadow
+from ...backend import Array, cuda
+from ...backend.shadow import Refusal, Shadow
+from ..algebra import Algebra
+from ..codegen import compile_graph, schedule
+from ..graph import Graph, Value
+from ..primitives import scatter
+from ..tape import COPIED, Tape
 from . import fusion
-from .algebra import Algebra
-from .codegen import compile_graph, schedule
 from .forms import TAKE_ARRAYS, TAKE_OPTIONS, form
-from .graph import Graph, Value
-from .primitives import scatter
-from .tape import COPIED, Tape
 
 
 class Device:
