@@ -8,8 +8,8 @@ from importlib.metadata import version
 
 from threadpoolctl import threadpool_info
 
-SUITES = """versus_pymanopt solvers eigenvectors pca streaming versus_geoopt means geometric networks semidefinite
-sampling scaling_out batches operations survey"""
+SUITES = """versus_pymanopt costs solvers eigenvectors pca streaming versus_geoopt means geometric networks
+semidefinite sampling scaling_out batches operations survey"""
 
 if __name__ == "__main__":
     suites = [import_module(f"benchmarks.{name}") for name in SUITES.split()]

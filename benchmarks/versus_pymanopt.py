@@ -80,12 +80,14 @@ def summarise(peer, ratios):
 
 def main(word, seed):
     ratios = {peer: {} for peer in PEERS if peer != "geoopt" or find_spec("geoopt")}
+    savings = []
     for trial in trials(word, seed):
         if not ratios["autograd"]:
             columns = [column for peer in ratios for column in (peer, "ratio")]
             header("Against pymanopt and geoopt: ms (solver, evaluations)", "problem", "ours", *columns)
         name, mine = f"{trial.name}, {trial.size}", ours(trial)
         cells = [cell(trial, mine)]
+        savings.append(mine.seconds / ours(trial, mnc.LBFGS(leave_saddles=False)).seconds)
         for peer, found in ratios.items():
             if outcome := theirs(peer, trial):
                 found[name] = outcome.seconds / mine.seconds
@@ -96,3 +98,5 @@ def main(word, seed):
     for peer, found in ratios.items():
         if found:
             summarise(peer, found)
+    if savings:
+        print(f"\nWith no probe for saddles, as after a random start, we are {geometric_mean(savings):.2f}x as fast.")

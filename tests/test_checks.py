@@ -79,3 +79,10 @@ def test_a_wrong_gradient_cannot_hide_behind_a_large_part_or_rounding():
     for factor in (2, 1):
         problem = mnc.Problem(plane, lambda x: 1e4 + x @ x, gradient=lambda x, factor=factor: factor * x)
         assert bool(mnc.check_gradient(problem, np.ones(2, np.float32))) == (factor == 2)
+
+
+@pytest.mark.parametrize("largest", [2, 1e9])
+def test_least_curvature_of_some_hundred_variables_beside_a_stiff_one(largest):
+    curvatures = np.concatenate([[-1e-2], np.linspace(1e-4, 1, 298), [largest]])
+    problem = mnc.Problem(mnc.Euclidean(300), lambda x: np.sum(curvatures * x * x) / 2)
+    assert mnc.least_curvature(problem, np.zeros(300)) == pytest.approx(-1e-2, rel=1e-4)

@@ -29,7 +29,8 @@ class Algebra(Arithmetic):
         if value in other.summed:
             self.summed[new] = other.summed[value]
         if value in other.added:
-            self.added[new] = other.added[value]
+            indices, axis = other.added[value]
+            self.added[new] = self.constant(indices.constant), axis
         return new
 
     def sum(self, x: Value, axes: Sequence[int], shape: Shape) -> Value:
@@ -122,12 +123,12 @@ class Algebra(Arithmetic):
             return self.transpose(self.matmul(b.args[0], a))
         if a.ndim > 2 and b.ndim == 2 and not made_by(a, kernels.transpose):  # one tall product, not many small ones
             return self.reshape(self.matmul(self.reshape(a, (a.size // a.shape[-1], a.shape[-1])), b), shape)
-        if b.function is np.matmul and b.ndim > 1 and b.args[1].ndim > 1 and b.shape[-2] > b.args[0].shape[-1]:
+        if is_matmul(b) and b.ndim > 1 and b.args[1].ndim > 1 and b.shape[-2] > b.args[0].shape[-1]:
             # A (X C) is (A X) C, which is nearly free where X is thin and A X is known.
             known = self.find(np.matmul, a, b.args[0])
             if known:
                 return self.matmul(known, b.args[1])
-        if a.function is np.matmul and b.constant is not None and b.ndim > 1 and is_flipped(a.args[1]):
+        if is_matmul(a) and b.constant is not None and b.ndim > 1 and is_flipped(a.args[1]):
             # Likewise (C Xᵀ) A is C (Aᵀ X)ᵀ.
             flipped = self.transpose(b)
             known = a.shape[-1] > a.args[1].shape[-2] and self.find(np.matmul, flipped, a.args[1].args[0])
@@ -144,4 +145,9 @@ def _is_product(x: Any, terms: bool = True) -> bool:
     x = x.args[0] if made_by(x, kernels.transpose) else x
     if terms and (made_by(x, np.add) or made_by(x, np.subtract)):
         return all(shape_of(y) == x.shape and _is_product(y, False) for y in x.args)
-    return made_by(x, np.matmul) and all(type(y) is Value and y.ndim == 2 and y.dtype == x.dtype for y in x.args)
+    return is_matmul(x) and all(y.ndim == 2 for y in x.args)
+
+
+def is_matmul(x: Any) -> bool:
+    """Whether it is a product that can be taken apart: one of two arrays of its own precision."""
+    return made_by(x, np.matmul) and len(x.operands) == 2 and all(y.dtype == x.dtype for y in x.operands)

@@ -66,14 +66,14 @@ class Arithmetic(Graph):
         return self.call(kernels.broadcast, (inner, shape), shape, x.dtype)
 
     def scale(self, factor: float, x: Value) -> Value:
-        if factor == 1:
+        if (factor := float(factor)) == 1:
             return x
         if x.function is kernels.broadcast and type(x.args[0]) is Value:
             return self.broadcast(self.scale(factor, x.args[0]), x.shape)
         inner, base = split_factor(x)
         if inner != 1 and 1e-6 < abs(factor) < 1e6:
             return self.scale(factor * inner, base)
-        return self._plain(kernels.scale, (float(factor), x), x.shape, x.dtype)
+        return self._plain(kernels.scale, (factor, x), x.shape, x.dtype)
 
     def reshape(self, x: Value, shape: Shape) -> Value:
         factor, x = split_factor(x)

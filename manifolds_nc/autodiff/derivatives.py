@@ -174,10 +174,10 @@ class Derivatives:
         """
         cost, *gradients = results
         rounding = 0 if self.device else abs(cost) + sum(xp.length(g * x) for g, x in zip(gradients, arrays))
-        replaying = self._script and not self.refusal
+        replaying, error = self._script and not self.refusal, 0
         if not (thorough and replaying or self.device):
             with tracing(), suppress(Exception):  # evaluating again raises it properly
-                if abs(self._value(arrays) - cost) <= 16 * xp.epsilon(arrays[0].dtype) * rounding:
+                if (error := abs(self._value(arrays) - cost)) <= 16 * xp.epsilon(arrays[0].dtype) * rounding:
                     return not thorough
         if not replaying:
             return False
@@ -186,6 +186,7 @@ class Derivatives:
                 rounding += sum(abs(step.value) for step in tape.operations if isinstance(step.value, np.floating))
                 allowed = 256 * xp.epsilon(arrays[0].dtype) * rounding
                 equal = self.device.is_current() if self.device else not abs(_raw(fresh) - cost) > allowed
+                equal &= not error > xp.epsilon(arrays[0].dtype) ** 0.5 * rounding  # an expansion is recorded alike
                 if equal and not tape.refusal and same(_script(tape, fresh), self._script):
                     return True
         except Exception:  # Recording again sorts out whose fault it is.

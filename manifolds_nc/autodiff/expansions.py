@@ -35,6 +35,8 @@ def einsum(subscripts: Any, *operands: Any, **options: Any) -> Any:
     if not found or math.prod(found[2].values()) < FEW:
         return None
     letters, output, length = found
+    dtype = anp.result_type(*operands)  # a pair of booleans or bytes must not be summed as such
+    operands = tuple(x if anp.result_type(x) == dtype else anp.array(x).astype(dtype) for x in operands)
     terms = list(zip(letters, operands))
 
     def work(pair: tuple[int, int]) -> tuple[bool, int]:
@@ -55,7 +57,9 @@ def logsumexp(x: Any, axis: Any = None, b: Any = None, keepdims: bool = False, r
     if b is not None or return_sign or not (x.ndim and x.size) or x.dtype.kind != "f":
         return None
     largest = finite_max(x, axis)
-    logs = anp.log(anp.sum(anp.exp(x - largest), axis))
+    terms = anp.exp(x - largest)
+    ones = anp.floor(terms)  # the largest are kept apart, or they would swallow the others' digits
+    logs = anp.log1p(anp.sum(terms - ones, axis) + (anp.sum(ones, axis) - 1))
     total = logs + anp.reshape(largest, logs.shape)
     return anp.reshape(total, largest.shape) if keepdims else total
 

@@ -34,7 +34,8 @@ def compile_for_host(
     linear = [value for value in steps if value.function in _QUICKER]
     odd = {value.function for value in linear if value.kwargs or not _are_reals(value.args)}
     forms = {value.function: _QUICKER[value.function] for value in linear if value.function not in odd}
-    if any(value.function is np.logaddexp and value.size >= _LARGE and value.dtype == float for value in steps):
+    sums = [value for value in steps if value.function is np.logaddexp]
+    if any(value.size >= _LARGE for value in sums) and all(x.dtype == float for value in sums for x in value.operands):
         forms[np.logaddexp] = _logaddexp
     return compile_graph(graph, inputs, outputs, later, forms=forms)
 

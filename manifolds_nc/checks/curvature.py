@@ -22,10 +22,11 @@ def least_curvature(problem: Problem, point: Point) -> float:
         if not at.finite or not dim:
             return math.nan if dim else math.inf
         if dim > 1500 and at.objective.orthonormal:
-            return _least_by_lanczos(at, 500)
+            return _least_by_lanczos(at, 500)[0]
         with suppress(ArithmeticError):  # after as many products as the whole Hessian takes
-            if dim > 200 and at.objective.orthonormal:
-                return _least_by_lanczos(at, dim // 40)
+            least, scale = _least_by_lanczos(at, dim // 40) if dim > 200 and at.objective.orthonormal else (0, 0)
+            if abs(least) > at.objective.accuracy**0.5 * scale:
+                return least
         spanning = xp.qr(xp.transpose(xp.stack([at.random_direction() for _ in range(dim)])))[0]
         basis = xp.stack([at.project(w) for w in xp.transpose(spanning)])
         hessian = xp.symmetric(xp.stack([at.inner(basis, at.flat_hessian(w)) for w in basis]))
@@ -33,14 +34,15 @@ def least_curvature(problem: Problem, point: Point) -> float:
     return float(scipy.linalg.eigvalsh(xp.to_host(hessian), xp.to_host(metric))[0])
 
 
-def _least_by_lanczos(at: Evaluation, restarts: int) -> float:
+def _least_by_lanczos(at: Evaluation, restarts: int) -> tuple[float, float]:
+    """The eigenvalue, and the scale that its error is relative to."""
     from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh
 
     # The shift puts the answer below the zeros of the normal space, and makes the tolerance an absolute one.
     start = at.random_direction()
     shift = 4 * at.norm(at.flat_hessian(start))
     if not shift:
-        return 0.0
+        return 0.0, 0.0
 
     def shifted(w: np.ndarray) -> np.ndarray:
         w = at.project(xp.asarray(w.ravel(), start))
@@ -54,7 +56,7 @@ def _least_by_lanczos(at: Evaluation, restarts: int) -> float:
         raise ArithmeticError(
             "the Hessian is too ill-conditioned to find its least eigenvalue. Rescale the variables."
         ) from None
-    return float(values[0] + 1) * shift
+    return float(values[0] + 1) * shift, shift
 
 
 def check_convexity(problem: Problem, trials: int = 30, seed: Seed = 0) -> Report:

@@ -58,7 +58,14 @@ class LinearModel(FiniteSum):
         if not values[0] > max(xp.epsilon(table.dtype), xp.epsilon(like.dtype)) ** 0.6:
             return None
         root = xp.asarray(U / np.sqrt(values) / sizes[:, None], like)
-        return lambda point, v: root @ (root.T @ v)
+
+        def whiten(point: Array, v: Array) -> Array:
+            if self.loss is not losses.cross_entropy or not self.penalty:
+                return root @ (root.T @ v)
+            common = v.mean(axis=1, keepdims=True)  # to all classes, which only the penalty feels
+            return root @ (root.T @ (v - common)) + common / (2 * self.penalty)
+
+        return whiten
 
     def predict(self, point: Array, x: Any) -> Array:
         """The model's outputs. For labels, take their sign ("logistic") or the largest in a row ("cross-entropy")."""

@@ -78,6 +78,10 @@ class BurerMonteiro(Solver):
         new, inner = state.solver.step(objective, at, state.inner)
         state, goal = replace(state, inner=inner), self._goal(objective)
         new.unproven = goal is not None
+        # Every rotation of the factor is a minimum too, and rounding in the gradient can lead the steps round for ever.
+        idle = new.cost >= at.cost and new.gradient_norm > at.gradient_norm and not objective.multipliers
+        if goal is None and idle and new.finite and (proof := new.certify()):
+            new.error = 0.0 if proof.relative_gap <= 100 * objective.epsilon else new.error
         if goal is None or not new.finite:
             return new, state
         estimate = _estimated_gap(new) / (abs(new.plain_cost) or 1)

@@ -29,15 +29,10 @@ class TrustRegions(Descent):
         for _ in range(50):
             if not at.gradient_norm or radius < objective.epsilon * at.size / 4:
                 break
-            step, promised, bent, stiffest = truncated_cg(at, radius, self.residual)
+            step, promised, bent = truncated_cg(at, radius, self.residual)
             first, square = xp.floats(at.inner(at.flat_gradient, step), at.inner(step, step))
             new, length = at.move(step, along=step), at.norm(step, square)
             delivered = at.change(new, first, new.slope, step, length) / promised if new.finite and promised < 0 else -1
-            # Along a valley of equal minima, rounding in the gradient would lead the steps on for ever.
-            rounding = 16 * objective.epsilon
-            drowned = at.gradient_norm < rounding * stiffest * at.size and -promised < rounding * abs(at.cost)
-            if drowned and not new.gradient_norm < at.gradient_norm:
-                delivered = -1
             if not delivered > 0.25:
                 radius = min(length, radius) / 4
             elif delivered > 0.75:
@@ -48,8 +43,8 @@ class TrustRegions(Descent):
         raise Stop(Status.STALLED)
 
 
-def truncated_cg(at: Evaluation, radius: float, enough: float = 0.1) -> tuple[Array, float, float, float]:
-    """A step that nearly minimises the quadratic model, the model's change, ⟨step, H step⟩, and the most curvature.
+def truncated_cg(at: Evaluation, radius: float, enough: float = 0.1) -> tuple[Array, float, float]:
+    """A step that nearly minimises the quadratic model, the model's change, and ⟨step, Hessian step⟩.
 
     It works on the gradient scaled to norm one, and on a step scaled likewise, so that no product overflows.
     """
@@ -57,7 +52,7 @@ def truncated_cg(at: Evaluation, radius: float, enough: float = 0.1) -> tuple[Ar
     residual = at.project(at.flat_gradient / -scale)
     direction = at.flat_precondition(residual)
     square = float(at.inner(residual, direction))
-    step, model, bent, stiffest = 0 * residual, 0.0, 0.0, 0.0
+    step, model, bent = 0 * residual, 0.0, 0.0
     for count in range(2 * at.objective.manifold.dim + 1):
         product = at.flat_hessian(direction, checked=not count) / scale
         # The next residual is made before it is known to be wanted, so that a GPU is awaited once for each product.
@@ -69,7 +64,6 @@ def truncated_cg(at: Evaluation, radius: float, enough: float = 0.1) -> tuple[Ar
         if not square > 0 or count and not math.isfinite(bend):
             break
         bend = bend if math.isfinite(bend) else 0.0
-        stiffest = max(stiffest, bend / along)
         t = square / bend if bend > 0 else math.inf
         ahead, room = ahead / radius, 1 - (at.norm(step, taken) / radius) ** 2 if count else 1
         edge = radius * (math.sqrt(max(ahead * ahead + along * room, 0)) - ahead) / along
@@ -84,4 +78,4 @@ def truncated_cg(at: Evaluation, radius: float, enough: float = 0.1) -> tuple[Ar
         preconditioned = at.flat_precondition(residual)
         before, square = square, left if preconditioned is residual else float(at.inner(residual, preconditioned))
         direction = preconditioned + square / before * direction
-    return step, scale * model, scale * bent, scale * stiffest
+    return step, scale * model, scale * bent

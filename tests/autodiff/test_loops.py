@@ -1,5 +1,6 @@
 """Compiled loops and transposed layouts give the numbers of the plain graph."""
 
+from functools import partial
 from unittest.mock import patch
 
 import autograd.numpy as np
@@ -83,17 +84,17 @@ def test_transposed_layouts(steps, dtype):
         assert_equal_forms(steps, dtype, host.compile_for_host)
 
 
-def fused(*program):
-    with patch.object(nests, "LARGE", N), patch.object(loops, "_GAIN", 0):
-        return compile_graph(*loops.fuse(*program))
+def fused(*program, gain=0):
+    with patch.object(nests, "LARGE", N), patch.object(loops, "_GAIN", gain), patch.object(host, "_LARGE", 2 * N):
+        return host.compile_for_host(*loops.fuse(*program))
 
 
 @settings(max_examples=60)
-@given(PROGRAMS, st.sampled_from("dddf"))
-def test_the_source_of_loops_run_as_plain_python(steps, dtype):
+@given(PROGRAMS, st.sampled_from("dddf"), st.sampled_from([0, loops._GAIN]))
+def test_the_source_of_loops_run_as_plain_python(steps, dtype, gain):
     compiled = source._compile
     with patch.object(source, "_compile", lambda text: compiled(text).py_func):
-        assert_equal_forms(steps, dtype, fused)
+        assert_equal_forms(steps, dtype, partial(fused, gain=gain))
 
 
 @pytest.mark.parametrize("dtype", "df")
@@ -106,6 +107,15 @@ def test_compiled_loops(dtype):
     for a, b in zip(fused(*derivatives.program)(x, y), expected, strict=True):
         assert a.dtype == dtype
         assert_allclose(a, b, rtol=0, atol=64 * numpy.finfo(dtype).eps * abs(b).max())
+
+
+def test_indexing_that_stays_outside_the_loops(rng):
+    (i, j), (x, v), scales = rng.integers(0, 2000, (2, 2000)), rng.standard_normal((2, 2000, 3)), fixed(2000, 3)
+    derivatives = Derivatives(lambda x: np.sum(np.tanh(x[i] - x[j])) + np.sum((x * scales.astype(">f8")) ** 2))
+    expected = [*derivatives.evaluate(x), *derivatives.hessian(x)(v)]
+    derivatives.pace(10**9)
+    for a, b in zip([*derivatives.evaluate(x), *derivatives.hessian(x)(v)], expected, strict=True):
+        assert_allclose(a, b, atol=1e-13 * abs(b).max())
 
 
 def test_a_long_run_turns_to_loops_at_the_same_step_every_time(monkeypatch):

@@ -194,6 +194,31 @@ def test_a_symmetric_matrix_is_multiplied_once_for_cost_and_gradient():
     assert [step.function for step in steps_of(derivatives.program)].count(numpy.matmul) == 1
 
 
+BYTES = numpy.random.default_rng(0).integers(0, 256, (80, 80)).astype("u1")
+NARROW = {
+    "einsum of bytes": lambda x: np.einsum("ni,ni,ij->", BYTES, BYTES, x**2),
+    "einsum of booleans": lambda x: np.einsum("ni,nj,ij->", BYTES > 99, BYTES > 9, x**2),
+    "einsum of float32": lambda x: np.einsum("ni,nj,ij->", BYTES / np.float32(7), BYTES / np.float32(3), x**2),
+    "diag": lambda x: np.sum(np.diag(BYTES @ x) ** 2) + np.trace((BYTES / np.float32(7)) @ x) ** 2,
+    "reassociation": lambda x: (
+        np.sum(np.sin(constant(80, 0).T @ x[:, :3])) + np.sum((BYTES[:, :3] @ x[:, :3].T) @ constant(80, 0)) ** 2
+    ),
+    "logaddexp": lambda x: np.sum(np.logaddexp(x, 0) * np.logaddexp(1, (x > 0).astype("u1") * 3).astype(float)),
+    "factor": lambda x: np.sum(np.sin(np.float32(3) * (0.1 * x))),
+}
+
+
+@pytest.mark.parametrize("name", NARROW)
+def test_data_of_a_narrower_type(name):
+    agrees(NARROW[name], [(80, 80)])
+
+
+def test_logsumexp_keeps_its_digits_near_zero():
+    derivatives = Derivatives(special.logsumexp)
+    for gap in 30.0, 40.0, 50.0:
+        assert_allclose(derivatives.evaluate(np.array([0, -gap]))[0], np.exp(-gap), rtol=1e-12)
+
+
 def test_long_sorted_indices():
     index = numpy.repeat([0, 2, 3, 7], 400)
     agrees(lambda x, X: np.sum(np.sin(x[index] * np.arange(1600))) + np.sum(X[index] ** 3), [(9,), (9, 2)])

@@ -61,3 +61,16 @@ def test_features_fit_what_a_line_cannot(features, rng):
 def test_bad_input_is_named(options, message):
     with pytest.raises(ValueError, match=message):
         mnc.LinearModel(**{"x": X, "y": LABELS, **options})
+
+
+def test_the_units_of_the_columns_do_not_slow_the_default_solver(rng):
+    x = rng.standard_normal((400, 20)) * np.geomspace(1e-3, 1e3, 20)
+    y = rng.standard_normal(400)
+    result = mnc.solve(mnc.LinearModel(x, y))
+    assert result.converged and result.iterations < 10
+    assert_allclose(result.point, np.linalg.lstsq(x, y)[0], rtol=1e-6)
+
+
+def test_repeated_columns_share_their_weight():
+    x = np.concatenate([X, 2 * X[:, :1]], axis=1)
+    assert_allclose(mnc.solve(mnc.LinearModel(x, LABELS)).point, np.linalg.lstsq(x, LABELS)[0], atol=1e-7)

@@ -140,3 +140,10 @@ def test_a_step_may_end_the_run():
 def test_bad_settings_are_refused(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         mnc.GradientDescent(**options)
+
+
+def test_trust_regions_follow_a_stiff_valley_under_a_large_constant_in_float32():
+    problem = mnc.Problem(
+        mnc.Euclidean(8), lambda x: 1e4 + 1e6 * np.sum((x[1:] - x[:-1] ** 2) ** 2) + np.sum((x - 1) ** 2)
+    )
+    assert_allclose(mnc.solve(problem, mnc.TrustRegions(), start=np.full(8, 0.3, "f"), seed=0).point, 1, atol=1e-3)

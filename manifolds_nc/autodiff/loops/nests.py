@@ -30,6 +30,7 @@ FORMULAS: dict[Any, str] = {
     np.negative: "-{}",
     np.square: "{0} * {0}",
     np.reciprocal: "1 / {}",
+    np.floor: "floor({})",
     np.absolute: "abs({})",
     np.sign: "1 if {0} > 0 else -1 if {0} < 0 else {0}",
     np.maximum: "{0} if ({0} > {1}) | ({0} != {0}) else {1}",  # NaN wins, as in NumPy
@@ -89,7 +90,7 @@ def nest_of(graph: Algebra, value: Value) -> Nest | None:
     if value.kwargs or any(x.dtype is None or not x.size for x in arrays) or max(x.size for x in arrays) < LARGE:
         return None
     numbers = arrays[:2] if value.function is kernels.take else arrays
-    if any(x.dtype.char not in "fd?" for x in numbers) or not (nest := _nest(graph, value)):
+    if any(x.dtype.char not in "fd?" or not x.dtype.isnative for x in numbers) or not (nest := _nest(graph, value)):
         return None
     return nest if 0 < len(nest.loops) <= 3 else None
 

@@ -143,6 +143,6 @@ def _places(view: Shape, shape: Shape, stride: int = 1) -> tuple[np.ndarray, int
 
 @lru_cache(256)
 def _compile(source: str) -> Callable[..., None]:
-    namespace = vars(elementary) | {name: getattr(np, name) for name in (*_CASTS.values(), "uint64", "sqrt")}
+    namespace = vars(elementary) | {name: getattr(np, name) for name in (*_CASTS.values(), "uint64", "sqrt", "floor")}
     exec(source, namespace)
     return numba.njit(namespace["loop"], nogil=True, error_model="numpy")

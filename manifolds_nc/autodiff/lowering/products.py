@@ -9,7 +9,7 @@ import numpy as np
 from autograd.numpy import numpy_vjps
 
 from .. import kernels
-from ..algebra import Algebra
+from ..algebra import Algebra, is_matmul
 from ..arithmetic import is_flipped, made_by, shape_of, split_factor
 from ..expansions import FEW, spelled
 from ..graph import Shape, Value
@@ -25,7 +25,7 @@ def _diagonal_terms(graph: Algebra, x: Value) -> Value | None:
     """For a square product of matrices, an array whose columns add up to its diagonal."""
     factor, x = split_factor(x)
     x = x.args[0] if made_by(x, kernels.transpose) else x
-    if x.ndim != 2 or not made_by(x, np.matmul) or x.args[0].shape != x.args[1].shape[::-1]:
+    if x.ndim != 2 or not is_matmul(x) or x.args[0].shape != x.args[1].shape[::-1]:
         return None
     return graph.scale(factor, graph.multiply(graph.transpose(x.args[0]), x.args[1]))
 

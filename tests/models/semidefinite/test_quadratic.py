@@ -83,3 +83,9 @@ def test_sparse_rows_own_losses_and_predictions():
 def test_mistakes(arguments, message):
     with pytest.raises((ValueError, TypeError), match=message):
         mnc.QuadraticNet(*arguments)
+
+
+def test_float32_does_not_wander_among_the_rotations_of_the_answer(rng):
+    x = rng.standard_normal((10_000, 20)).astype(np.float32)
+    result = mnc.solve(mnc.QuadraticNet(x, x[:, 0] ** 2 + x[:, 1] ** 2, 5, penalty=0.1), seed=0)
+    assert result.converged and result.iterations < 60 and result.certificate.relative_gap < 1e-4

@@ -146,3 +146,17 @@ def test_any_bytes_read_or_name_a_line(write, start, content):
             reader(write(start + content))
         except ValueError as error:
             assert re.search(r"line \d+: ", str(error))
+
+
+@pytest.mark.parametrize("ornament", ["", "\n", "# a note\n"])
+def test_a_file_of_many_blocks(ornament, write, rng):
+    (i, j), weights = rng.integers(1, 500, (2, 60_000)), rng.integers(1, 9, 60_000)
+    lines = [f"{a} {b} {weight}\n" for a, b, weight in zip(i, j, weights)]
+    lines[30_000] += ornament
+    expected = np.zeros((500, 500))
+    np.add.at(expected, (i - 1, j - 1), weights)
+    found = mnc.read_graph(write("500 60000\n" + "".join(lines)))
+    assert_array_equal(found.toarray(), expected + expected.T - np.diag(expected.diagonal()))
+    lines[59_000] = "7 501 1\n"
+    with pytest.raises(ValueError, match=f"line {59_002 + bool(ornament)}: found '7 501 1'"):
+        mnc.read_graph(write("500 60000\n" + "".join(lines)))
