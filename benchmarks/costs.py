@@ -15,7 +15,7 @@ from .versus_pymanopt import ours, theirs, trial_of
 
 FUSED = [("thomson", "500 points"), ("independent_components", "large")]
 FUSED += [(name, "huge") for name in ("entropic_transport", "ranking", "multidimensional_scaling")]
-FUSED += [(name, "huge") for name in ("matrix_completion", "rotation_synchronisation", "pose_graph")]
+FUSED += [("matrix_completion", "huge")]
 KERNEL_TARGET = 2
 
 
@@ -58,7 +58,7 @@ def growth(name, seed):
 
 
 def main(word, seed):
-    if cases := [case for case in FUSED if word in f"gradient {case[0]}"]:
+    if cases := [case for case in FUSED if word in f"fused {case[0]}"]:
         columns = (
             "arrays, ms",
             "loops, ms",

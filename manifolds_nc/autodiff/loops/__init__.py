@@ -13,7 +13,7 @@ from ..algebra import Algebra
 from ..codegen import schedule
 from ..graph import Value
 from ..tape import item
-from .nests import COSTLY, Nest, nest_of
+from .nests import COSTLY, Nest, nest_of, work_of
 
 # In entries of an elementwise operation, about 0.4 ns each: loading numba, and compiling one statement.
 _LOADING, _STATEMENT = 2e9, 1e7
@@ -36,9 +36,12 @@ def break_even(graph: Algebra, outputs: Sequence[Any], calls: float) -> float:
     most = max(COSTLY.values()) * sum(value.size for value in graph.values)
     if calls * most < _LOADING / 2:
         return _LOADING / most
-    nests = [nest for stretch in _plan(graph, outputs, ()) for nest in stretch.nests]
+    stretches = list(_plan(graph, outputs, ()))
+    nests = [nest for stretch in stretches for nest in stretch.nests]
     work = sum(nest.work for nest in nests)
-    return (_LOADING + _STATEMENT * sum(nest.width for nest in nests)) / work if work else math.inf
+    if work <= 2 * sum(work_of(value) for stretch in stretches if not stretch.nests for value in stretch.values):
+        return math.inf  # loops could not halve the time
+    return (_LOADING + _STATEMENT * sum(nest.width for nest in nests)) / work
 
 
 def fuse(graph: Algebra, inputs: Sequence[Value], outputs: Sequence[Any], later: Sequence[Value] = ()) -> Any:

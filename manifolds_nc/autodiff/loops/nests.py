@@ -66,6 +66,8 @@ class Nest:
         self.width = self.size // math.prod(self.loops)
         thin = self.width > 1 and self.weight > 0  # NumPy is slow along short axes
         self.work = self.size * (self.weight + thin)
+        if self.value.function is np.matmul:  # and BLAS is not
+            self.work = 3 * math.prod(self.loops)
         adds = self.indices is not None and self.value.function is not kernels.take
         # Whether the loop has the value entry by entry, and which operands it could have so.
         sums = set(self.summed) & set(long_axes(self.shape))
@@ -83,6 +85,16 @@ class Nest:
 
     def _runs_along(self, x: Value) -> bool:
         return loops_of(x.shape) == self.loops
+
+
+def work_of(value: Value) -> float:
+    """Roughly what any operation takes in the array form, in entries of an elementwise one."""
+    size = max(x.size for x in (value, *value.operands))
+    if value.function is np.matmul and len(value.operands) == 2:
+        return max(size / 2, value.size * value.args[0].shape[-1] / 8)
+    if value.function in (kernels.reshape, kernels.transpose):
+        return 0
+    return size * COSTLY.get(value.function, 1 if value.function in FORMULAS else 3)
 
 
 def nest_of(graph: Algebra, value: Value) -> Nest | None:
@@ -106,7 +118,7 @@ def _nest(graph: Algebra, value: Value) -> Nest | None:
     if function is kernels.take:
         return Nest(value, value.shape, [], (), value.args[1].constant, value.args[2], 2)
     if function is np.matmul:
-        return _product(value, *value.args) if floats and len(views) == 2 else None
+        return _product(value, *value.args) if floats and len(views) == 2 and value.ndim <= 2 else None
     if function is kernels.reshape or function is kernels.transpose:
         x = value.args[0]
         order = [axis for axis in value.args[1] if axis in long_axes(x.shape)] if function is kernels.transpose else []
@@ -122,7 +134,10 @@ def _nest(graph: Algebra, value: Value) -> Nest | None:
 
 
 def _product(value: Value, a: Value, b: Value) -> Nest | None:
-    """A matrix product so thin that it is no more than a pass over its result, or over a computed operand."""
+    """A matrix product so thin that it is no more than a pass over its result, or over a computed operand.
+
+    Batches of small products are left to NumPy, which does many at a time.
+    """
     left, right = (a.shape if a.ndim > 1 else (1, a.size)), (b.shape if b.ndim > 1 else (b.size, 1))
     views = [(a, (*left, 1)), (b, (*right[:-2], 1, *right[-2:]))]
     shape = joint_shape(*[view for _, view in views])
