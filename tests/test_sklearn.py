@@ -45,9 +45,10 @@ def test_partial_fit_does_as_well_as_the_peer(kind, batches, rng):
     assert ours.n_samples_seen_ == 1797
 
 
+@pytest.mark.filterwarnings("ignore:the cost was still falling")  # as it may be where one component mixes the classes
 def test_in_a_grid_search():
     X, y = make_moons(120, noise=0.1, random_state=0)
-    pipeline = make_pipeline(OnlinePCA(), TwoLayerClassifier(20, random_state=0))
+    pipeline = make_pipeline(OnlinePCA(random_state=0), TwoLayerClassifier(20, random_state=0))
     search = GridSearchCV(pipeline, {"onlinepca__n_components": [1, 2]}, cv=2).fit(X, np.array(["a", "b"])[y])
     assert search.best_params_ == {"onlinepca__n_components": 2} and search.best_score_ > 0.95
 
