@@ -47,13 +47,17 @@ def gradient(name, size, seed):
 
 def growth(name, seed):
     large, huge = (trial_of(name, size, seed) for size in ("large", "huge"))
-    before, after, peer = ours(large), ours(huge), theirs("jax", huge)
+    before, after = ours(large), ours(huge)
+    if after.seconds == np.inf:
+        return row(name, "does not arrive", after.evaluations, "", "", "")
+    # On two cores JAX hangs in its long batches of inverses.
+    peer = np.inf if name == "covariance_field" else theirs("jax", huge).seconds
     start, cells = trees.apply(np.float32, huge.start), []
     for case, point in (huge.case, huge.start), (huge.case.astype(np.float32), start):
         seconds, result = timed(lambda c=case, x=point: mnc.solve(c.problem(), start=x, max_iterations=10), 0.1)
         cells.append(seconds / result.evaluations)
     rise = after.seconds / after.evaluations / (before.seconds / before.evaluations)
-    ratio = f"{peer.seconds / after.seconds:.1f}" if peer.seconds < np.inf else "does not arrive"
+    ratio = f"{peer / after.seconds:.2f}" if peer < np.inf else ""
     row(name, milliseconds(after.seconds), after.evaluations, f"{rise:.1f}", f"{cells[1] / cells[0]:.2f}", ratio)
 
 

@@ -34,6 +34,7 @@ def compare(name, n, d, k, size, seed):
     M, solver = mnc.Stiefel(d, k), getattr(mnc, name)(0.01, size, epochs=1)
     start = M.random_point(seed + 1)
     ours, result = timed(lambda: mnc.solve(mnc.FiniteSum(M, loss, data), solver, start=start, seed=0))
+    by_geoopt(name, data[:size], start, size)  # PyTorch's first call takes seconds
     theirs, cost = timed(lambda: by_geoopt(name, data, start, size))
     costs = f"{result.cost:.3f}", f"{cost:.3f}"
     row(name, f"{d} x {k}", size, milliseconds(ours), milliseconds(theirs), *costs, f"{theirs / ours:.1f}")

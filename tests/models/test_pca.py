@@ -230,11 +230,3 @@ def with_nan(X):
 def test_bad_input_is_named(declare, error, message):
     with pytest.raises(error, match=message):
         declare()
-
-
-@pytest.mark.parametrize("order", "CF")
-def test_a_matrix_beyond_the_cache_is_read_by_one_triangle(order, rng, monkeypatch):
-    monkeypatch.setattr("manifolds_nc.models.pca.matrices._CACHE", 2**16)
-    G = rng.standard_normal((700, 40))
-    result = mnc.solve(mnc.PCA.from_matrix(np.asarray(G @ G.T, order=order), 2), seed=0)
-    assert_allclose(result.variances, np.linalg.eigvalsh(G.T @ G)[:-3:-1], rtol=1e-12)

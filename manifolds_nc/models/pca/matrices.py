@@ -11,17 +11,6 @@ from ..inputs import numbers, refuse_non_finite
 
 READ = 20  # operations that take as long as reading one entry from memory
 _LARGEST_DIRECT = 6000
-_CACHE = 2**26  # bytes beyond which a product waits for memory
-
-
-def _by_triangle(A: np.ndarray, x: np.ndarray) -> np.ndarray:
-    """A symmetric matrix times a vector, from half its entries: each panel is used twice while it is in the cache."""
-    y, height = np.zeros_like(x), max(_CACHE // 4 // A[0].nbytes, 64)
-    for i in range(0, len(A), height):
-        panel = A[i : i + height, : i + height]
-        y[i : i + height] += panel @ x[: i + height]
-        y[:i] += x[i : i + height] @ panel[:, :i]
-    return y
 
 
 class Matrix:
@@ -75,8 +64,6 @@ class Matrix:
         return Matrix(self.A.astype(dtype)) if hasattr(self.A, "astype") else self
 
     def times(self, rows: Array) -> Array:
-        if len(rows) == 1 and type(self.A) is np.ndarray and self.A.nbytes > _CACHE and self.A.dtype == rows.dtype:
-            return _by_triangle(self.A if self.A.flags.c_contiguous else self.A.T, rows[0])[None]
         if len(rows) == 1:
             return (self.A @ rows[0]).astype(rows.dtype, copy=False)[None]
         if len(rows) <= 3:  # too few to repay the set-up of a matrix product
