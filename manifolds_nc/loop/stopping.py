@@ -94,9 +94,11 @@ def _is_near(at: Evaluation, curvature: float, resting: bool) -> bool:
     if not at.gradient_norm <= curvature * objective.accuracy * at.unit:
         return False
     # A much flatter direction may not have shown itself yet. So go on while the cost still resolves what is left to
-    # gain, or, where the least cost is zero, for half as many digits again.
+    # gain, or, where the least cost is zero, for half as many digits again. Those are digits of the point itself,
+    # unless the cost has fallen towards zero: a point near the origin may simply live on a tiny scale.
     distance, reach = at.gradient_norm / curvature, at.reach(at.flat_gradient)
-    exact = objective.accuracy**1.5 * reach + 4 * objective.epsilon * at.size
+    vanishing = abs(at.cost) <= objective.accuracy * objective.largest_cost
+    exact = objective.accuracy**1.5 * (reach if vanishing else min(reach, at.size)) + 4 * objective.epsilon * at.size
     gain = at.gradient_norm * distance
     settled = (
         resting or gain <= 16 * objective.epsilon * abs(at.cost) or distance <= exact and abs(at.cost) < 1e4 * gain

@@ -267,3 +267,14 @@ def test_a_start_far_out_in_hyperbolic_space(d):
     problem = mnc.Problem(space, lambda x: space.squared_dist(x, a) / 4 + 3 * space.squared_dist(x, b) / 4)
     result = mnc.solve(problem, start=b, seed=0)
     assert result.converged and result.cost == pytest.approx(0.75 * d * d)
+
+
+@pytest.mark.parametrize("solver", [None, mnc.ConjugateGradient(), mnc.TrustRegions()], ids=repr)
+@pytest.mark.parametrize(("scale", "dtype"), [(1e8, "f"), (1e12, "f"), (1e18, "d"), (1e40, "d")])
+def test_a_minimiser_very_near_a_start_at_the_origin(scale, dtype, solver, rng):
+    x = rng.standard_normal((200, 5))
+    y = x @ np.arange(5) + rng.standard_normal(200)
+    rows, targets = (scale * x).astype(dtype), y.astype(dtype)
+    problem = mnc.Problem(mnc.Euclidean(5), lambda w: np.mean((rows @ w - targets) ** 2))
+    result = mnc.solve(problem, solver, start=np.zeros(5, dtype), seed=0)
+    assert result.converged and result.cost == pytest.approx(np.linalg.lstsq(x, y)[1][0] / 200, rel=1e-5)
