@@ -24,7 +24,7 @@ def compile_for_host(
     graph: Algebra, inputs: Sequence[Value], outputs: Sequence[Any], later: Sequence[Value] = ()
 ) -> Callable[..., Any]:
     steps = schedule(graph, outputs, ())[0]
-    if any(value.size >= _LARGE and _is_thin(value) for value in steps):
+    if any(map(_is_thin, steps)):
         layout = _Layout(graph, (*inputs, *later))
         for value in steps:
             layout.add(value)
@@ -72,6 +72,7 @@ class _Layout:
         self.graph, self.new = graph, Algebra()
         self.upright = {x: self.new.input(x.shape, x.dtype) for x in inputs}
         self.flipped: dict[Value, Value] = {}
+        self.copies: dict[Value, Value] = {}  # of constants, flipped
 
     def add(self, value: Value) -> None:
         inherits = any(x in self.flipped and len(_lengths(x)) > 1 for x in value.operands)
@@ -100,9 +101,9 @@ class _Layout:
         """Flipped, and shaped to broadcast as it did among arrays of this many axes."""
         if type(x) is not Value or not x.ndim:
             return self._view(x)
-        if x not in self.flipped and x.constant is not None and (key := (_packed, x.number)) not in self.new.known:
-            self.new.known[key] = self.new.constant(_packed(x.constant.T))
-        y = self.flipped.get(x) or self.new.known.get((_packed, x.number)) or self._pack(self._turn(self._view(x)))
+        if x.constant is not None and x not in self.copies:
+            self.copies[x] = self.new.constant(_packed(x.constant.T))
+        y = self.flipped.get(x) or self.copies.get(x) or self._pack(self._turn(self._view(x)))
         return self.new.reshape(y, y.shape + (1,) * (ndim - x.ndim))
 
     def _flipped(self, value: Value) -> Value | None:

@@ -37,10 +37,15 @@ def _is_small(a: Array) -> bool:
     return type(a) is np.ndarray and a.ndim == 2 and len(a) <= _SMALL and a.dtype.char in "df"
 
 
+def _outcome(result: Array, failed: int, like: Array) -> Array:
+    """What bare LAPACK returned, in the precision of its input."""
+    return np.full_like(like, np.nan) if failed else result.astype(like.dtype, copy=False)
+
+
 def cholesky(a: Array) -> Array:
     if _is_small(a):
         factor, failed = scipy.linalg.lapack.dpotrf(a, 1)
-        return np.full_like(a, np.nan) if failed else factor.astype(a.dtype, copy=False)
+        return _outcome(factor, failed, a)
     if tiny.suits(a):
         return tiny.cholesky(a)
     factor = _each(np.linalg.cholesky, a)
@@ -84,7 +89,7 @@ def solve(a: Array, b: Array) -> Array:
     """As `numpy.linalg.solve`, which may raise where this gives NaN."""
     if _is_small(a) and b.ndim <= 2 and b.size <= _SMALL**2 and b.dtype == a.dtype:
         _, _, x, failed = scipy.linalg.lapack.dgesv(a, b)
-        return np.full_like(b, np.nan) if failed else x.astype(a.dtype, copy=False)
+        return _outcome(x, failed, b)
     if not (tiny.suits(a) and a.shape[:-1] == b.shape[:-1]):
         return np.linalg.solve(a, b)
     adjugate, determinant, hard = tiny.cofactors(a, a.shape[-1])
@@ -98,7 +103,7 @@ def inv_lower(a: Array) -> Array:
     """The inverse of lower triangular matrices, several times quicker than the general one."""
     if _is_small(a):
         inverse, failed = scipy.linalg.lapack.dtrtri(a, 1)
-        return np.full_like(a, np.nan) if failed else inverse.astype(a.dtype, copy=False)
+        return _outcome(inverse, failed, a)
     if tiny.suits(a):
         return tiny.inv_lower(a)
     if on_device(a) or a.shape[-1] <= _SMALL:

@@ -32,16 +32,19 @@ def column_signs(X: Array) -> Array:
 
 def polar(Y: Array) -> Array:
     """The nearest orthonormal columns: Y (YᵀY)^(-1/2), or where that would lose digits, from the singular vectors."""
-    hard: Any = ...
-    Q = xp.zeros_like(Y)
-    if Y.size > 400 and not xp.on_device(Y):
-        with np.errstate(all="ignore"):
-            squares, U = xp.eigh(matmul(T(Y), Y))
-            Q, hard = tidy(matmul(Y, matmul(U / xp.sqrt(squares)[..., None, :], T(U)))), ill_conditioned(squares)
-    if hard is ... or hard.any():
-        U, _, Vt = xp.svd(Y[hard])
-        Q[hard] = U @ Vt
+    if Y.size <= 400 or xp.on_device(Y):
+        return _polar_by_svd(Y)
+    with np.errstate(all="ignore"):
+        squares, U = xp.eigh(matmul(T(Y), Y))
+        Q, hard = tidy(matmul(Y, matmul(U / xp.sqrt(squares)[..., None, :], T(U)))), ill_conditioned(squares)
+    if hard.any():
+        Q[hard] = _polar_by_svd(Y[hard])
     return Q
+
+
+def _polar_by_svd(Y: Array) -> Array:
+    U, _, Vt = xp.svd(Y)
+    return U @ Vt
 
 
 def ill_conditioned(squares: Array) -> Array:
@@ -66,9 +69,14 @@ def exp_by_squaring(A: Array) -> Array | None:
     for first in (9, 5, 1):  # E is the exponential less the identity
         terms = sum(0.5 ** (k * squarings) / math.factorial(k) * power for k, power in enumerate(powers, first))
         E = terms if E is None else terms + matmul(fourth, E)
-    for _ in range(squarings):
+    return squared(E, squarings) + xp.eye(A.shape[-1], A)
+
+
+def squared(E: Array, times: int) -> Array:
+    """I + E squared so many times, less the identity, which would round a small E away."""
+    for _ in range(times):
         E = 2 * E + matmul(E, E)
-    return E + xp.eye(A.shape[-1], A)
+    return E
 
 
 def tidy(Y: Array) -> Array:

@@ -8,6 +8,8 @@ from .geometry import sizes
 from .orthogonal import T, exp_skew, log_rotation, matmul, orthonormalize, tidy
 from .stiefel import Stiefel, StiefelFrame
 
+_PLANES = (1, 2), (2, 0), (0, 1)  # across each axis of space
+
 
 class RotationFrame(Frame):
     """Coordinates are the skew matrices XᵀV. They are valid at every point, so a solver's history loses nothing."""
@@ -58,7 +60,7 @@ def _log_in_plane(R: Array) -> Array:
 
 def _log_in_space(R: Array) -> Array:
     """The skew part of R is the axis times sin θ. Past a quarter turn the symmetric part shows the axis better."""
-    skew = [R[..., j, i] - R[..., i, j] for i, j in ((1, 2), (2, 0), (0, 1))]
+    skew = [R[..., j, i] - R[..., i, j] for i, j in _PLANES]
     cosine, sine = (R[..., 0, 0] + R[..., 1, 1] + R[..., 2, 2] - 1) / 2, xp.sqrt(sum(x * x for x in skew)) / 2
     axis, largest = skew, xp.where(cosine > 0, np.inf, 0)
     for i in range(3):  # each row of R + Rᵀ - 2 cos θ I lies along the axis
@@ -67,7 +69,7 @@ def _log_in_space(R: Array) -> Array:
     factor = xp.ratio(xp.arctan2(sine, cosine), xp.sqrt(sum(x * x for x in axis)))
     factor = xp.where(sum(x * y for x, y in zip(axis, skew)) < 0, -factor, factor)
     A = xp.zeros_like(R)
-    for (i, j), x in zip(((1, 2), (2, 0), (0, 1)), axis):
+    for (i, j), x in zip(_PLANES, axis):
         A[..., j, i] = factor * x
     return A - T(A)
 

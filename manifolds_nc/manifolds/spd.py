@@ -11,7 +11,7 @@ from ..backend import Array, xp
 from ..spectral import EXP, LOG
 from .frame import Frame, stretch
 from .geometry import Geometry, sizes
-from .orthogonal import T, exp_by_squaring, ill_conditioned, matmul, polar
+from .orthogonal import T, exp_by_squaring, ill_conditioned, matmul, polar, squared
 
 
 def _function(w: Array, U: Array) -> Array:
@@ -130,9 +130,7 @@ class AffineFrame(FactorFrame):
         # Steps often have lengths that are powers of two, and rounding must not decide their squarings.
         squarings = max(math.frexp(1.1 * xp.length(w))[1] - 1, 0)
         V = w * 0.5 ** (squarings + 1)
-        E = V + 0.5 * matmul(V, V)  # the exponential, less the identity
-        for _ in range(squarings):
-            E = 2 * E + matmul(E, E)
+        E = squared(V + 0.5 * matmul(V, V), squarings)  # the exponential, less the identity
         return _checked(self._of_factor(self.factor + matmul(self.factor, E)))
 
     def velocity(self, w: Array) -> Array:

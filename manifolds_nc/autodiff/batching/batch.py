@@ -33,9 +33,7 @@ class Batch:
         return type(x) is Value and x in self.many
 
     def new(self, x: Any) -> Any:
-        if type(x) is not Value:
-            return x
-        return self.graph.constant(x.constant) if x.constant is not None else self.many.get(x) or self.shared[x]
+        return self.graph.taken(x, self.many if self.varies(x) else self.shared)
 
     def aligned(self, x: Any, ndim: int) -> Any:
         """An argument, shaped to broadcast as it did among arrays of this many axes."""

@@ -23,9 +23,7 @@ def rule_for(batch: Batch, value: Value) -> Callable[..., Value | None] | None:
         return _sum
     if value in batch.source.added:
         return _add_rows
-    if function is np.where or type(function) is np.ufunc and function.signature is None:
-        return _elementwise
-    return _RULES.get(function) or _NAMED.get(name_of(value))
+    return _RULES.get(function) or (_elementwise if kernels.is_elementwise(function) else _NAMED.get(name_of(value)))
 
 
 def name_of(value: Value) -> str:

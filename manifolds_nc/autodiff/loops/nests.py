@@ -68,10 +68,10 @@ class Nest:
         self.work = self.size * (self.weight + thin)
         if self.value.function is np.matmul:  # and BLAS is not
             self.work = 3 * math.prod(self.loops)
-        adds = self.indices is not None and self.value.function is not kernels.take
+        self.adds = self.indices is not None and self.value.function is not kernels.take
         # Whether the loop has the value entry by entry, and which operands it could have so.
         sums = set(self.summed) & set(long_axes(self.shape))
-        self.streams = not (adds or sums) and (len(self.shape) == 1 or self._runs_along(self.value))
+        self.streams = not (self.adds or sums) and (len(self.shape) == 1 or self._runs_along(self.value))
         self.streamed = [x for x, _ in self.views if self._runs_along(x)]
         self.streamed = [x for x in self.streamed if all(loops_of(v) == self.loops for y, v in self.views if y is x)]
 

@@ -77,8 +77,10 @@ class Loop:
 
     def _store(self, nest: Nest, terms: np.ndarray, out: str) -> None:
         kept = tuple(1 if axis in nest.summed else n for axis, n in enumerate(nest.shape))
-        adds = nest.indices is not None and not nest.streams and nest.value.function is not kernels.take
-        places, depth = (self._indexed(nest, nest.value.shape), len(self.loops)) if adds else _places(kept, nest.shape)
+        if nest.adds:
+            places, depth = self._indexed(nest, nest.value.shape), len(self.loops)
+        else:
+            places, depth = _places(kept, nest.shape)
         for place, term in zip(places.flat, terms.flat):
             if depth == len(self.loops):
                 self.before[-1].append(f"{out}[{place}] {'=' if nest.streams else '+='} {term}")

@@ -8,19 +8,10 @@ import numpy as np
 
 from .. import kernels
 from ..algebra import Algebra
-from ..arithmetic import is_flipped as is_flipped
 from ..arithmetic import is_number
-from ..arithmetic import made_by as made_by
-from ..arithmetic import shape_of as shape_of
-from ..arithmetic import split_factor as split_factor
-from ..expansions import FEW as FEW
-from ..expansions import spelled as spelled
 from ..graph import Shape, Value
-from ..primitives import is_basic as is_basic
 from ..primitives import norm, scatter
-from ..primitives import sparse_product as sparse_product
 from ..tape import Operation, Tape, getitem
-from ..tape import same_sparse as same_sparse
 from . import indexing, products
 
 _ARRAYS = (np.ndarray, np.generic)

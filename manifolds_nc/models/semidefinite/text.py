@@ -74,8 +74,9 @@ class Table:
         parts, found = [], 0
         while (count is None or found <= count) and (text := lines.file.read(_BLOCK)):
             self.blocks.append((lines.number + 1, text + lines.file.readline(_LONGEST_LINE)))
-            parts += self._parse(*self.blocks[-1])
-            found = sum(len(numbers) for _, numbers in parts)
+            for rows, numbers in self._parse(*self.blocks[-1]):
+                parts.append((rows, numbers))
+                found += len(rows)
         self.rows, self.numbers = map(np.concatenate, zip(*parts or [(np.empty((0, widths[-1])), np.empty(0, int))]))
         if count is not None:
             self.refuse(np.arange(found) >= count, f"no more than the {count} entries that the header announces")
